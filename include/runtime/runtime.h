@@ -1,0 +1,227 @@
+/* libruntime's C ABI: compile MLIR, load it, call it.
+ *
+ * A fallible function returns null on success, or an error that the caller destroys. What `create`,
+ * `compile` and `load` give is the caller's to destroy, in any order; destroying null does nothing.
+ * Strings that are returned live as long as the handle that gave them. Any thread may use any handle
+ * at any time, except that options must not be changed, nor a handle destroyed, while in use. */
+#ifndef RUNTIME_RUNTIME_H
+#define RUNTIME_RUNTIME_H
+
+#include "runtime/memref.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RT_API __attribute__((visibility("default")))
+
+typedef struct rt_context rt_context;
+typedef struct rt_device rt_device;
+typedef struct rt_options rt_options;
+typedef struct rt_module rt_module;
+typedef struct rt_function rt_function;
+typedef struct rt_error rt_error;
+
+RT_API const char *rt_version(void);
+/* The version of the bundled MLIR, as "22.1.8". */
+RT_API const char *rt_mlir_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum rt_code {
+  RT_OK = 0,
+  RT_ERROR_INVALID_ARGUMENT = 1, /* a null handle, a bad option, a call that does not fit */
+  RT_ERROR_NOT_FOUND = 2,        /* a function, import, file or device */
+  RT_ERROR_COMPILE = 3,          /* the source, schedule or pipeline is wrong */
+  RT_ERROR_COMPILER_CRASH = 4,
+  RT_ERROR_ARTIFACT = 5, /* a damaged, newer or wrong-CPU module */
+  RT_ERROR_CHECK = 6,    /* a check failed in running code */
+  RT_ERROR_OUT_OF_MEMORY = 7,
+  RT_ERROR_LIMIT = 8, /* past a limit that an option sets */
+  RT_ERROR_HOST = 9,  /* a host function failed */
+  RT_ERROR_IO = 10,
+  RT_ERROR_UNAVAILABLE = 11, /* the compiler is not installed, or cannot start */
+  RT_ERROR_INTERNAL = 12
+} rt_code;
+
+/* For a host callback to report failure. The message is copied. */
+RT_API rt_error *rt_error_create(rt_code code, const char *message);
+RT_API rt_code rt_error_code(const rt_error *error);
+RT_API const char *rt_error_message(const rt_error *error);
+RT_API void rt_error_destroy(rt_error *error);
+
+/* ---- Values ---- */
+
+typedef enum rt_value_kind {
+  RT_VALUE_NONE = 0,
+  RT_VALUE_SCALAR = 1,
+  RT_VALUE_POINTER = 2,
+  RT_VALUE_MEMREF = 3 /* stands for a tensor or a memref, ranked or not */
+} rt_value_kind;
+
+enum { RT_VALUE_READ_ONLY = 1 };
+
+/* An argument or a result. All zeros is the empty value; unused fields must be zero. */
+typedef struct rt_value {
+  uint16_t kind;         /* rt_value_kind */
+  uint16_t element_type; /* rt_element_type */
+  uint32_t flags;
+  union {
+    uint8_t u8; /* and bool */
+    uint16_t u16; /* and the bits of f16 and bf16 */
+    uint32_t u32;
+    uint64_t u64;
+    int8_t i8;
+    int16_t i16;
+    int32_t i32;
+    int64_t i64; /* and index */
+    float f32;
+    double f64;
+    float complex_f32[2];
+    double complex_f64[2];
+    void *pointer;
+    rt_unranked_memref memref;
+  } as;
+  const rt_device *device; /* null for the host's memory */
+  void *owner;             /* set in results, for rt_value_release */
+  uint64_t reserved[3];
+} rt_value;
+
+RT_API size_t rt_element_size(rt_element_type type);
+/* As MLIR spells it: "f32", "ui8", "complex<f64>". */
+RT_API const char *rt_element_name(rt_element_type type);
+
+/* A scalar, copied from `data`. */
+RT_API rt_value rt_scalar(rt_element_type type, const void *data);
+RT_API rt_value rt_pointer(void *pointer);
+/* A view of the caller's ranked descriptor, which must outlive the value. */
+RT_API rt_value rt_memref(rt_element_type type, int64_t rank, void *descriptor);
+/* The address of a memref value's first element. */
+RT_API void *rt_value_data(const rt_value *value);
+/* A new row-major buffer, not initialized, owned like a result. */
+RT_API rt_error *rt_value_allocate(rt_context *context, rt_element_type type, int64_t rank,
+                                   const int64_t *sizes, rt_value *out);
+/* Frees what a result owns and empties it. Harmless on any other value. */
+RT_API void rt_value_release(rt_value *value);
+
+/* ---- Options ---- */
+
+RT_API rt_error *rt_options_create(rt_options **out);
+RT_API void rt_options_destroy(rt_options *options);
+RT_API rt_error *rt_options_set(rt_options *options, const char *key, const char *value);
+/* For a value that may hold zero bytes, such as a schedule in bytecode. */
+RT_API rt_error *rt_options_set_bytes(rt_options *options, const char *key, const void *value,
+                                      size_t size);
+
+typedef struct rt_option_info {
+  const char *key;
+  const char *phase; /* "compile", "load" or "call" */
+  const char *type;  /* "bool", "integer", "size", "text" or "list" (separated by commas) */
+  const char *default_value;
+  const char *help;
+} rt_option_info;
+
+/* The table of options, row by row; null past its end. */
+RT_API const rt_option_info *rt_option_at(size_t index);
+
+/* Takes text, which is valid during the call only. */
+typedef void (*rt_text_callback)(void *user_data, const char *text, size_t size);
+
+/* Receives each of the compiler's warnings and reports, on the compiling thread. */
+RT_API rt_error *rt_options_on_warning(rt_options *options, rt_text_callback callback,
+                                       void *user_data);
+
+/* A host function. `args` are borrowed. It fills `results`; a buffer there is copied, and then
+ * released if it has an owner. It may run on several threads at once. */
+typedef rt_error *(*rt_host_callback)(void *user_data, const rt_value *args, size_t arg_count,
+                                      rt_value *results, size_t result_count);
+
+/* Binds a declared function (called by MLIR's C convention) or global to an address. */
+RT_API rt_error *rt_options_bind_symbol(rt_options *options, const char *name, void *address);
+/* Binds a declared function to a callback. `destroy`, unless null, gets `user_data` once the options
+ * and every module loaded with them are gone, or at once if this call fails. */
+RT_API rt_error *rt_options_bind_callback(rt_options *options, const char *name,
+                                          rt_host_callback callback, void *user_data,
+                                          void (*destroy)(void *user_data));
+
+/* ---- Contexts and devices ---- */
+
+/* `options`, which may be null here and everywhere, are the defaults for all that the context does. */
+RT_API rt_error *rt_context_create(const rt_options *options, rt_context **out);
+RT_API void rt_context_destroy(rt_context *context);
+
+/* The context's devices, the CPU first; null past the last. */
+RT_API const rt_device *rt_device_at(rt_context *context, size_t index);
+/* What the `device` option takes: "cpu". */
+RT_API const char *rt_device_name(const rt_device *device);
+RT_API const char *rt_device_architecture(const rt_device *device);
+
+/* ---- Modules ---- */
+
+/* Compiles MLIR text or bytecode, and loads it. With the `load` option off, the module can be
+ * queried and saved but not called, so it may be for another machine or have unbound imports. */
+RT_API rt_error *rt_compile(rt_context *context, const void *source, size_t size,
+                            const rt_options *options, rt_module **out);
+RT_API rt_error *rt_compile_file(rt_context *context, const char *path, const rt_options *options,
+                                 rt_module **out);
+/* Compiles as far as `stage` (a stage's name, "llvm" or "asm") and hands over the text. */
+RT_API rt_error *rt_dump(rt_context *context, const void *source, size_t size,
+                         const rt_options *options, const char *stage, rt_text_callback callback,
+                         void *user_data);
+/* Loads the bytes of a .rtm file, which are copied, and trusted like any machine code. */
+RT_API rt_error *rt_load(rt_context *context, const void *bytes, size_t size,
+                         const rt_options *options, rt_module **out);
+RT_API rt_error *rt_load_file(rt_context *context, const char *path, const rt_options *options,
+                              rt_module **out);
+RT_API rt_error *rt_module_save(const rt_module *module, rt_text_callback callback,
+                                void *user_data);
+RT_API rt_error *rt_module_save_file(const rt_module *module, const char *path);
+RT_API void rt_module_destroy(rt_module *module);
+
+/* Functions belong to their module. */
+RT_API rt_error *rt_module_find(const rt_module *module, const char *name, const rt_function **out);
+/* The public functions, in the source's order; null past the last. */
+RT_API const rt_function *rt_module_function_at(const rt_module *module, size_t index);
+
+/* ---- Functions ---- */
+
+enum {
+  RT_PARAMETER_TENSOR = 1,    /* a value; otherwise a buffer is the caller's memory */
+  RT_PARAMETER_SIGNLESS = 2,  /* takes signed and unsigned integers */
+  RT_PARAMETER_WRITTEN = 4,   /* a memref that the function may write */
+  RT_PARAMETER_DONATABLE = 8, /* a tensor that is updated in place when donated */
+  RT_PARAMETER_CONSUMED = 16  /* a memref that the function frees */
+};
+
+/* An argument's or a result's type. It belongs to the module, and only grows at the end. */
+typedef struct rt_parameter {
+  const char *text; /* "tensor<?x64xf32>" */
+  rt_value_kind kind;
+  rt_element_type element_type;
+  uint32_t flags;
+  int64_t rank;         /* -1 if unranked */
+  const int64_t *sizes; /* `rank` of them, or RT_DYNAMIC */
+} rt_parameter;
+
+RT_API const char *rt_function_name(const rt_function *function);
+RT_API size_t rt_function_argument_count(const rt_function *function);
+RT_API size_t rt_function_result_count(const rt_function *function);
+/* Null past the last. */
+RT_API const rt_parameter *rt_function_argument(const rt_function *function, size_t index);
+RT_API const rt_parameter *rt_function_result(const rt_function *function, size_t index);
+
+/* Checks the arguments and calls the function. Each of `results` is either empty, and becomes the
+ * caller's to release, or a buffer of the caller's that receives the result. Giving a tensor
+ * argument as that buffer donates it. After an error the empty results are still empty. An argument
+ * that the function consumes is emptied. */
+RT_API rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count,
+                         rt_value *results, size_t result_count, const rt_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,74 @@
+// What the compiler hands to the engine: a reply, a cache entry and a .rtm file alike.
+#pragma once
+
+#include "runtime/runtime.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rt {
+
+/// An argument or result, as the user wrote it and as the generated code takes it.
+struct Parameter {
+  std::string text;
+  rt_value_kind kind = RT_VALUE_NONE;
+  rt_element_type elementType = RT_TYPE_NONE;
+  uint32_t flags = 0; // RT_PARAMETER_*
+  bool ranked = true;
+  std::vector<int64_t> sizes; // or RT_DYNAMIC
+  /// Dense row-major with offset 0. Otherwise `strides` and `offset` give the layout.
+  bool rowMajor = true;
+  std::vector<int64_t> strides; // or RT_DYNAMIC
+  int64_t offset = 0;           // or RT_DYNAMIC
+};
+
+struct Signature {
+  std::string name;
+  std::vector<Parameter> arguments;
+  std::vector<Parameter> results;
+};
+
+struct FunctionInfo {
+  Signature signature;
+  std::string symbol; // an abi::Entry
+  bool readsGlobals = false; // mutable ones
+  bool writesGlobals = false;
+  /// Why the function cannot be called, if a type of its has no `rt_value`; it then has no symbol.
+  std::string notCallable;
+};
+
+/// Something declared but not defined. Its position in the list is its slot in abi::kImportsSymbol.
+struct Import {
+  Signature signature; // of a global, only the name
+  bool isGlobal = false;
+  /// Marked `llvm.emit_c_interface`: a plain symbol takes pointers to descriptors, and a library
+  /// names it `_mlir_ciface_<name>`.
+  bool cInterface = false;
+  /// It has a type with no `rt_value`, or its address is taken, so no callback can stand for it.
+  bool needsAddress = false;
+};
+
+/// The code for one kind of machine.
+struct Variant {
+  std::string triple;
+  std::string cpu;
+  std::vector<std::string> features; // that the code needs, by LLVM's names: "avx2"
+  std::vector<std::string> objects;  // position-independent ELF
+  /// At abi::kConstantsSymbol. Each variant has its own because packing depends on the CPU.
+  std::string constants;
+};
+
+struct Artifact {
+  std::vector<FunctionInfo> functions;
+  std::vector<Import> imports;
+  std::vector<Variant> variants;
+  std::vector<std::string> warnings; // repeated on a cache hit
+};
+
+std::string writeArtifact(const Artifact &artifact);
+/// Throws an Error that says what is wrong with the bytes.
+Artifact readArtifact(std::string_view bytes);
+
+} // namespace rt

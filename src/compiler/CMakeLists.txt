@@ -1,0 +1,35 @@
+if(NOT RT_BUILD_COMPILER)
+  return()
+endif()
+
+file(GLOB mlir_archives ${RT_LLVM_LIBRARY_DIR}/libMLIR*.a)
+list(FILTER mlir_archives EXCLUDE REGEX "libMLIRCAPI")
+if(NOT mlir_archives OR NOT EXISTS ${RT_LLVM_TOOLS_DIR}/mlir-tblgen)
+  message(FATAL_ERROR "MLIR 22 is missing: install libmlir-22-dev and mlir-22-tools")
+endif()
+
+set(definitions ${CMAKE_CURRENT_SOURCE_DIR}/dialect/rt_ops.td)
+function(rt_tablegen output generator)
+  add_custom_command(OUTPUT ${output} DEPENDS ${definitions} VERBATIM
+    COMMAND ${RT_LLVM_TOOLS_DIR}/mlir-tblgen ${generator} -I${RT_LLVM_INCLUDE_DIR} ${definitions}
+            --write-if-changed -o ${output})
+  set(generated ${generated} ${output} PARENT_SCOPE)
+endfunction()
+rt_tablegen(rt_dialect.h.inc -gen-dialect-decls)
+rt_tablegen(rt_dialect.cpp.inc -gen-dialect-defs)
+rt_tablegen(rt_ops.h.inc -gen-op-decls)
+rt_tablegen(rt_ops.cpp.inc -gen-op-defs)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(runtime_compiler SHARED ${sources} ${generated})
+target_include_directories(runtime_compiler SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(runtime_compiler PRIVATE rt_artifact "$<LINK_GROUP:RESCAN,${mlir_archives}>" rt_llvm)
+rt_export_only(runtime_compiler "rt_compiler_*")
+
+# A compile spends its time in MLIR's and LLVM's archives, so more than -O1 here only slows the build.
+set(RT_COMPILER_OPTIMIZATION -O1 CACHE STRING "The optimization flag for the compiler's own code")
+target_compile_options(runtime_compiler PRIVATE ${RT_COMPILER_OPTIMIZATION}
+  "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+target_precompile_headers(runtime_compiler PRIVATE precompiled.h)
+
+install(TARGETS runtime_compiler)

@@ -1,0 +1,7 @@
+#include "compiler/stages.h"
+
+namespace rt {
+
+void addCpuStage(mlir::OpPassManager &) {}
+
+} // namespace rt

@@ -1,0 +1,7 @@
+#include "compiler/stages.h"
+
+namespace rt {
+
+void addGraphStage(mlir::OpPassManager &) {}
+
+} // namespace rt

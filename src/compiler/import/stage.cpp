@@ -1,0 +1,7 @@
+#include "compiler/stages.h"
+
+namespace rt {
+
+void addImportStage(mlir::OpPassManager &) {}
+
+} // namespace rt

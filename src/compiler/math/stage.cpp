@@ -1,0 +1,7 @@
+#include "compiler/stages.h"
+
+namespace rt {
+
+void addMathStep(mlir::OpPassManager &) {}
+
+} // namespace rt
