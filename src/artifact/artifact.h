@@ -71,4 +71,14 @@ std::string writeArtifact(const Artifact &artifact);
 /// Throws an Error that says what is wrong with the bytes.
 Artifact readArtifact(std::string_view bytes);
 
+/// An artifact whose constants were left in the bytes that it was read from.
+struct ArtifactView {
+  Artifact artifact; // each variant's `constants` is empty
+  /// One for each variant. They are written at a multiple of abi::kAlignment from the start.
+  std::vector<std::string_view> constants;
+};
+
+/// As readArtifact, without copying the constants.
+ArtifactView viewArtifact(std::string_view bytes);
+
 } // namespace rt

@@ -10,7 +10,7 @@
 
 namespace rt {
 
-/// Every option's value. The table in options.cpp gives each its key, phase and help.
+/// Every option's value. option_table.cpp gives each its key, phase and help.
 struct Options {
   // Compiling.
   std::string pipeline = "default";

@@ -1,1 +1,0 @@
-#include "artifact/artifact.h"

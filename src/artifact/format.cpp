@@ -1,0 +1,20 @@
+#include "artifact/format.h"
+
+#include <cstring>
+#include <zlib.h>
+
+namespace rt::format {
+
+uint32_t checksumOf(std::string_view artifact) {
+  artifact.remove_prefix(sizeof(Header));
+  return static_cast<uint32_t>(
+      crc32_z(0, reinterpret_cast<const Bytef *>(artifact.data()), artifact.size()));
+}
+
+void seal(char *artifact, size_t size) {
+  Header header{{}, kVersion, checksumOf({artifact, size}), size};
+  kMagic.copy(header.magic, sizeof header.magic);
+  std::memcpy(artifact, &header, sizeof header);
+}
+
+} // namespace rt::format

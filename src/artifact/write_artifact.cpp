@@ -1,0 +1,121 @@
+#include "artifact/abi.h"
+#include "artifact/artifact.h"
+#include "artifact/format.h"
+#include "support/byte_codec.h"
+
+#include <array>
+#include <deque>
+
+namespace rt {
+namespace {
+
+std::string encode(const Parameter &parameter) {
+  ByteWriter out;
+  out.write(parameter.text);
+  out.write<uint32_t>(parameter.kind);
+  out.write<uint32_t>(parameter.elementType);
+  out.write(parameter.flags);
+  out.write(parameter.ranked);
+  out.write(parameter.sizes);
+  out.write(parameter.rowMajor);
+  out.write(parameter.strides);
+  out.write(parameter.offset);
+  return out.take();
+}
+
+void write(ByteWriter &out, const Signature &signature) {
+  out.write(signature.name);
+  for (const auto *parameters : {&signature.arguments, &signature.results}) {
+    out.write<uint64_t>(parameters->size());
+    for (const Parameter &parameter : *parameters)
+      out.write(encode(parameter));
+  }
+}
+
+std::string encode(const FunctionInfo &function) {
+  ByteWriter out;
+  write(out, function.signature);
+  out.write(function.symbol);
+  out.write(function.readsGlobals);
+  out.write(function.writesGlobals);
+  out.write(function.notCallable);
+  return out.take();
+}
+
+std::string encode(const Import &import) {
+  ByteWriter out;
+  write(out, import.signature);
+  out.write(import.isGlobal);
+  out.write(import.cInterface);
+  out.write(import.needsAddress);
+  return out.take();
+}
+
+std::string encode(const Variant &variant) {
+  ByteWriter out;
+  out.write(variant.triple);
+  out.write(variant.cpu);
+  out.write(variant.features);
+  return out.take();
+}
+
+/// Lays sections out before it copies any, so that large constants are copied once.
+class SectionList {
+public:
+  /// `payload` must outlive the list.
+  void add(uint32_t type, uint32_t flags, std::string_view payload) {
+    sections_.push_back({{type, flags, payload.size()}, payload});
+    size_ += sizeof(format::SectionHeader) + payload.size();
+  }
+
+  void addRecord(uint32_t type, std::string record) {
+    add(type, format::kRequired, records_.emplace_back(std::move(record)));
+  }
+
+  void alignNextPayload() {
+    static constexpr std::array<char, abi::kAlignment> kZeros{};
+    size_t start = size_ + 2 * sizeof(format::SectionHeader);
+    add(format::kPadding, 0, {kZeros.data(), -start % kZeros.size()});
+  }
+
+  std::string join() const {
+    std::string bytes;
+    bytes.reserve(size_);
+    bytes.resize(sizeof(format::Header));
+    for (const auto &[header, payload] : sections_) {
+      bytes.append(reinterpret_cast<const char *>(&header), sizeof header);
+      bytes += payload;
+    }
+    format::seal(bytes.data(), bytes.size());
+    return bytes;
+  }
+
+private:
+  std::vector<std::pair<format::SectionHeader, std::string_view>> sections_;
+  std::deque<std::string> records_;
+  size_t size_ = sizeof(format::Header);
+};
+
+} // namespace
+
+std::string writeArtifact(const Artifact &artifact) {
+  SectionList sections;
+  for (const FunctionInfo &function : artifact.functions)
+    sections.addRecord(format::kFunction, encode(function));
+  for (const Import &import : artifact.imports)
+    sections.addRecord(format::kImport, encode(import));
+  for (const std::string &warning : artifact.warnings)
+    sections.add(format::kWarning, 0, warning);
+  for (const Variant &variant : artifact.variants) {
+    sections.addRecord(format::kVariant, encode(variant));
+    for (const std::string &object : variant.objects)
+      sections.add(format::kObject, format::kRequired, object);
+    if (!variant.constants.empty()) {
+      sections.alignNextPayload();
+      sections.add(format::kConstants, format::kRequired, variant.constants);
+    }
+  }
+  return sections.join();
+}
+
+} // namespace rt
