@@ -1,0 +1,35 @@
+# The `libruntime` package: importable from <build>/python, and installed only into a wheel.
+if(NOT TARGET runtime)
+  return()
+endif()
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module NumPy)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+if(NOT nanobind_FOUND)
+  set(needs "Python 3.10 or newer with its headers, numpy and nanobind (see Python_EXECUTABLE)")
+  if(SKBUILD)
+    message(FATAL_ERROR "The Python package needs ${needs}")
+  endif()
+  message(STATUS "Skipping the Python package: it needs ${needs}")
+  return()
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/libruntime)
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(python_core NB_DOMAIN libruntime NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(python_core PRIVATE runtime Python::NumPy)
+target_include_directories(python_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libruntime
+     libruntime/*.py libruntime/*.pyi libruntime/py.typed)
+foreach(file ${files})
+  set(original ${CMAKE_CURRENT_SOURCE_DIR}/libruntime/${file})
+  add_custom_command(OUTPUT ${package}/${file} DEPENDS ${original}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${original} ${package}/${file} VERBATIM)
+  list(APPEND copies ${package}/${file})
+endforeach()
+add_custom_target(python_package ALL DEPENDS python_core ${copies})

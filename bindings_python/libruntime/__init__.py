@@ -1,0 +1,95 @@
+"""Compiles linalg and memref MLIR, and calls it with NumPy arrays.
+
+module = libruntime.compile(source)
+y = module["name"](x, 3)
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+from . import _core
+from ._context import Context, Device, Imports, Source
+from ._core import Function
+from ._errors import Code, CompileWarning, Error
+from ._module import Module
+from ._parameter import Parameter
+
+__all__ = [
+    "Code",
+    "CompileWarning",
+    "Context",
+    "Device",
+    "Error",
+    "Function",
+    "Module",
+    "Option",
+    "Parameter",
+    "compile",
+    "devices",
+    "dump",
+    "load",
+    "mlir_version",
+    "options",
+]
+__version__: str = _core.version
+
+
+class Option(NamedTuple):
+    """A row of the option table. Its key is a keyword wherever its phase applies."""
+
+    key: str
+    phase: str
+    type: str
+    default: str
+    help: str
+
+
+@functools.cache
+def _shared_context() -> Context:
+    return Context()
+
+
+def compile(
+    source: Source,
+    device: str = "cpu",
+    pipeline: str = "default",
+    schedule: Source | None = None,
+    threads: int | None = None,
+    *,
+    imports: Imports | None = None,
+    **options: Any,
+) -> Module:
+    """Compiles MLIR and loads it.
+
+    `source` and `schedule` are IR (`str` or `bytes`) or a file (`os.PathLike`). `imports` binds
+    each declared function or global to a callable, a ctypes object, an address or an array.
+    """
+    options.update(device=device, pipeline=pipeline, schedule=schedule, threads=threads)
+    return _shared_context().compile(source, imports=imports, **options)
+
+
+def load(
+    path: Source, device: str = "cpu", *, imports: Imports | None = None, **options: Any
+) -> Module:
+    """Loads a saved module from a file or from bytes. It is trusted, like any machine code."""
+    return _shared_context().load(path, device=device, imports=imports, **options)
+
+
+def dump(source: Source, after: str, **options: Any) -> str:
+    """The program after a stage of the compiler, or as "llvm" or "asm"."""
+    return _shared_context().dump(source, after, **options)
+
+
+def devices() -> list[Device]:
+    """The devices of this machine, the CPU first."""
+    return _shared_context().devices()
+
+
+def mlir_version() -> str:
+    """The version of the bundled MLIR, as "22.1.8"."""
+    return _core.mlir_version()
+
+
+def options() -> list[Option]:
+    """Every option."""
+    return [Option(*row) for row in _core.options()]

@@ -1,0 +1,223 @@
+// Calling a function: Python objects in, Python objects out. With NumPy arrays and numbers, nothing
+// here allocates but the results.
+#include "arrays.h"
+#include "gil.h"
+#include "module.h"
+#include "options.h"
+#include "scalars.h"
+
+#include <algorithm>
+#include <array>
+
+namespace rt::python {
+namespace {
+
+/// Conservative: a view whose dimensions interleave counts too.
+bool mayOverlapItself(PyArrayObject *array) {
+  std::vector<std::pair<npy_intp, npy_intp>> stridesAndSizes;
+  for (int i = 0; i < PyArray_NDIM(array); ++i)
+    if (PyArray_DIM(array, i) > 1)
+      stridesAndSizes.emplace_back(std::abs(PyArray_STRIDE(array, i)), PyArray_DIM(array, i));
+  std::ranges::sort(stridesAndSizes);
+  npy_intp extent = PyArray_ITEMSIZE(array);
+  for (auto [stride, size] : stridesAndSizes) {
+    if (stride < extent)
+      return PyArray_SIZE(array) > 0;
+    extent += stride * (size - 1);
+  }
+  return false;
+}
+
+/// One call's values: the arguments, then the results. A position counts through both.
+class Call {
+public:
+  Call(const Function &function, size_t argumentCount)
+      : function_(function), argumentCount_(argumentCount),
+        values_(argumentCount + function.results.size(), &arena_),
+        buffers_(values_.size(), &arena_) {}
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
+  ~Call() {
+    for (rt_value &value : values_)
+      if (value.owner)
+        rt_value_release(&value);
+  }
+
+  void setArguments(const nb::args &args) {
+    // The engine words the error for a wrong count.
+    if (argumentCount_ == function_.arguments.size())
+      for (size_t i = 0; i < argumentCount_; ++i)
+        set(i, PyTuple_GET_ITEM(args.ptr(), i));
+  }
+
+  void supplyResults(nb::handle out) {
+    nb::tuple buffers = PyTuple_Check(out.ptr()) ? nb::borrow<nb::tuple>(out) : nb::make_tuple(out);
+    if (buffers.size() != function_.results.size())
+      raise(RT_ERROR_INVALID_ARGUMENT,
+            name() + ": `out` must have one entry for each result: expected " +
+                std::to_string(function_.results.size()) + ", got " +
+                std::to_string(buffers.size()));
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      nb::handle buffer = buffers[i];
+      if (buffer.is_none())
+        continue;
+      if (function_.results[i]->kind != RT_VALUE_MEMREF)
+        reject(argumentCount_ + i, "not a buffer, so its entry in `out` must be None");
+      set(argumentCount_ + i, buffer);
+    }
+  }
+
+  nb::object run(const rt_options *options) {
+    if (anyStaged_)
+      checkStagedOverlaps();
+    HostFunctions &host = function_.module->host;
+    host.enterCall();
+    rt_error *error = withoutGil([&] {
+      return rt_call(function_.handle, values_.data(), argumentCount_,
+                     values_.data() + argumentCount_, function_.results.size(), options);
+    });
+    nb::object cause = host.leaveCall(error);
+    if (anyStaged_)
+      copyStagedBack();
+    if (error)
+      raiseCallError(error, cause);
+    return takeResults();
+  }
+
+private:
+  struct Buffer {
+    nb::handle given;
+    nb::object array;
+    nb::object staged; // a copy that stands in for an array that no descriptor can express
+    bool written = false;
+    bool isValue = false; // a tensor argument: only its contents on entry matter
+  };
+
+  std::string name() const { return std::string("@") + rt_function_name(function_.handle); }
+  bool isResult(size_t position) const { return position >= argumentCount_; }
+  std::string placeOf(size_t position) const {
+    return isResult(position) ? "result " + std::to_string(position - argumentCount_)
+                              : "argument " + std::to_string(position);
+  }
+  [[noreturn]] void reject(size_t position, const std::string &why) const {
+    raise(RT_ERROR_INVALID_ARGUMENT, name() + " " + placeOf(position) + ": " + why);
+  }
+
+  void set(size_t position, nb::handle object) {
+    const rt_parameter &parameter = isResult(position)
+                                        ? *function_.results[position - argumentCount_]
+                                        : *function_.arguments[position];
+    try {
+      if (parameter.kind == RT_VALUE_MEMREF)
+        values_[position] = toBuffer(position, object, parameter);
+      else if (parameter.kind == RT_VALUE_SCALAR)
+        values_[position] = toScalar(object, parameter);
+      else if (parameter.kind == RT_VALUE_POINTER)
+        values_[position] = toPointer(object);
+    } catch (const Mismatch &mismatch) {
+      raise(RT_ERROR_INVALID_ARGUMENT,
+            mismatch.message(name() + " " + placeOf(position), parameter.text));
+    }
+  }
+
+  rt_value toBuffer(size_t position, nb::handle object, const rt_parameter &parameter) {
+    Buffer &buffer = buffers_[position];
+    buffer.given = object;
+    buffer.written = isResult(position) || parameter.flags & RT_PARAMETER_WRITTEN;
+    buffer.isValue = !isResult(position) && parameter.flags & RT_PARAMETER_TENSOR;
+    buffer.array = toArray(object, parameter, buffer.written);
+    PyArrayObject *array = arrayIn(buffer.array);
+    // The function frees a copy: the array and its views cannot be taken from those who hold them.
+    if (!isResult(position) && parameter.flags & RT_PARAMETER_CONSUMED && isAdoptedResult(array))
+      return copyToOwnedValue(array, function_.module->host.context());
+    if (isDescribable(array))
+      return describe(array, arena_);
+
+    if (buffer.written && mayOverlapItself(array))
+      reject(position, "it is written, but the view overlaps itself");
+    buffer.staged = copyOf(array);
+    anyStaged_ = true;
+    if (!PyArray_ISWRITEABLE(array))
+      PyArray_CLEARFLAGS(arrayIn(buffer.staged), NPY_ARRAY_WRITEABLE);
+    return describe(arrayIn(buffer.staged), arena_);
+  }
+
+  /// The engine cannot see what a staged copy's original overlaps.
+  void checkStagedOverlaps() const {
+    nb::object sharesMemory = fromPackage("numpy", "shares_memory");
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        const Buffer &a = buffers_[i], &b = buffers_[j];
+        if (a.array.is_valid() && b.array.is_valid() && !a.isValue && !b.isValue &&
+            (a.staged.is_valid() || b.staged.is_valid()) && (a.written || b.written) &&
+            nb::cast<bool>(sharesMemory(a.array, b.array)))
+          reject(i, "it overlaps " + placeOf(j) +
+                        ", and a copy for its byte order or strides would change the meaning");
+      }
+    }
+  }
+
+  void copyStagedBack() const {
+    for (const Buffer &buffer : buffers_)
+      if (buffer.staged.is_valid() && buffer.written && PyArray_ISWRITEABLE(arrayIn(buffer.array)))
+        copyInto(arrayIn(buffer.array), arrayIn(buffer.staged));
+  }
+
+  [[noreturn]] static void raiseCallError(rt_error *error, nb::handle cause) {
+    if (!cause.is_valid() || PyErr_GivenExceptionMatches(cause.ptr(), PyExc_Exception))
+      raise(error, cause);
+    // KeyboardInterrupt and SystemExit must not be caught as a failed call.
+    rt_error_destroy(error);
+    PyErr_SetObject(cause.type().ptr(), cause.ptr());
+    throw nb::python_error();
+  }
+
+  nb::object takeResult(size_t position) {
+    if (nb::handle supplied = buffers_[position].given; supplied.is_valid())
+      return nb::borrow(supplied);
+    rt_value &value = values_[position];
+    return value.kind == RT_VALUE_MEMREF ? adoptResult(value) : fromScalar(value);
+  }
+
+  nb::object takeResults() {
+    size_t count = function_.results.size();
+    if (count <= 1)
+      return count == 0 ? nb::none() : takeResult(argumentCount_);
+    nb::object results = checked(PyTuple_New(Py_ssize_t(count)));
+    for (size_t i = 0; i < count; ++i)
+      PyTuple_SET_ITEM(results.ptr(), i, takeResult(argumentCount_ + i).release().ptr());
+    return results;
+  }
+
+  const Function &function_;
+  size_t argumentCount_;
+  bool anyStaged_ = false;
+  std::array<std::byte, 2048> storage_;
+  std::pmr::monotonic_buffer_resource arena_{storage_.data(), storage_.size()};
+  std::pmr::vector<rt_value> values_;
+  std::pmr::vector<Buffer> buffers_;
+};
+
+} // namespace
+
+Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
+    : module(std::move(module)), handle(handle) {
+  while (const rt_parameter *parameter = rt_function_argument(handle, arguments.size()))
+    arguments.push_back(parameter);
+  while (const rt_parameter *parameter = rt_function_result(handle, results.size()))
+    results.push_back(parameter);
+}
+
+nb::object Function::call(const nb::args &args, const nb::kwargs &keywords) const {
+  Call call(*this, args.size());
+  call.setArguments(args);
+  if (keywords.size() == 0)
+    return call.run(nullptr);
+
+  nb::object out = keywords.attr("pop")("out", nb::none());
+  if (!out.is_none())
+    call.supplyResults(out);
+  return call.run(keywords.size() == 0 ? nullptr : toOptions(keywords).get());
+}
+
+} // namespace rt::python

@@ -1,0 +1,205 @@
+// `libruntime._core`: the C ABI's handles as Python objects. The package's Python half is the
+// interface that users see; only Function is theirs directly, so that a call runs no Python code.
+#define RT_DEFINE_NUMPY_API
+#include "arrays.h"
+#include "gil.h"
+#include "module.h"
+#include "options.h"
+
+namespace rt::python {
+namespace {
+
+struct Context {
+  std::shared_ptr<rt_context> handle;
+};
+
+struct ModuleRef {
+  std::shared_ptr<Module> module;
+};
+
+/// Gathers what the C ABI hands to a text callback while the GIL is released.
+struct Texts {
+  static void add(void *self, const char *text, size_t size) noexcept {
+    auto &texts = *static_cast<Texts *>(self);
+    try {
+      texts.pieces.emplace_back(text, size);
+    } catch (const std::bad_alloc &) {
+      texts.exhausted = true;
+    }
+  }
+
+  nb::list toList() const {
+    if (exhausted)
+      throw std::bad_alloc();
+    nb::list list;
+    for (const std::string &piece : pieces)
+      list.append(nb::bytes(piece.data(), piece.size()));
+    return list;
+  }
+  nb::object joined() const { return nb::bytes("").attr("join")(toList()); }
+
+  std::vector<std::string> pieces;
+  bool exhausted = false;
+};
+
+/// Runs a step of the compiler or loader without the GIL. Even if it fails, its warnings are added
+/// to `warnings`.
+template <typename Step>
+void runStep(rt_options *options, nb::list &warnings, Step step) {
+  Texts texts;
+  check(rt_options_on_warning(options, Texts::add, &texts));
+  rt_error *error = withoutGil(step);
+  warnings.extend(texts.toList());
+  check(error);
+}
+
+/// `source` is the bytes themselves, or a path as a str. An import is an address or a callable.
+template <auto fromBytes, auto fromFile>
+ModuleRef openModule(const Context &context, nb::handle source, const nb::dict &keywords,
+                     const nb::dict &imports, nb::list warnings) {
+  auto module = std::make_shared<Module>(context.handle);
+  OptionsPtr options = toOptions(keywords);
+  for (auto [name, import] : imports) {
+    if (PyLong_Check(import.ptr()))
+      check(rt_options_bind_symbol(options.get(), toName(name).c_str(),
+                                   PyLong_AsVoidPtr(import.ptr())));
+    else
+      module->host.bind(options.get(), toName(name), import);
+  }
+  if (PyBytes_Check(source.ptr())) {
+    const char *bytes = PyBytes_AS_STRING(source.ptr());
+    size_t size = PyBytes_GET_SIZE(source.ptr());
+    runStep(options.get(), warnings, [&] {
+      return fromBytes(context.handle.get(), bytes, size, options.get(), &module->handle);
+    });
+  } else {
+    std::string path = toName(source);
+    runStep(options.get(), warnings, [&] {
+      return fromFile(context.handle.get(), path.c_str(), options.get(), &module->handle);
+    });
+  }
+  return {module};
+}
+
+nb::object dump(const Context &context, const nb::bytes &source, nb::handle stage,
+                const nb::dict &keywords, nb::list warnings) {
+  OptionsPtr options = toOptions(keywords);
+  std::string stageName = toName(stage);
+  std::string_view bytes(source.c_str(), source.size());
+  Texts text;
+  runStep(options.get(), warnings, [&] {
+    return rt_dump(context.handle.get(), bytes.data(), bytes.size(), options.get(),
+                   stageName.c_str(), Texts::add, &text);
+  });
+  return text.joined();
+}
+
+void createContext(Context *self, const nb::dict &keywords) {
+  rt_context *context = nullptr;
+  check(rt_context_create(toOptions(keywords).get(), &context));
+  new (self) Context{{context, rt_context_destroy}};
+}
+
+nb::list listDevices(const Context &context) {
+  nb::list devices;
+  while (const rt_device *device = rt_device_at(context.handle.get(), devices.size()))
+    devices.append(nb::make_tuple(rt_device_name(device), rt_device_architecture(device)));
+  return devices;
+}
+
+nb::list listOptions() {
+  nb::list options;
+  while (const rt_option_info *row = rt_option_at(options.size()))
+    options.append(nb::make_tuple(row->key, row->phase, row->type, row->default_value, row->help));
+  return options;
+}
+
+nb::list listFunctions(const ModuleRef &self) {
+  nb::list functions;
+  while (const rt_function *function = rt_module_function_at(self.module->handle, functions.size()))
+    functions.append(Function(self.module, function));
+  return functions;
+}
+
+Function findFunction(const ModuleRef &self, nb::handle name) {
+  const rt_function *function = nullptr;
+  check(rt_module_find(self.module->handle, toName(name).c_str(), &function));
+  return {self.module, function};
+}
+
+nb::object saveToBytes(const ModuleRef &self) {
+  Texts bytes;
+  check(withoutGil([&] { return rt_module_save(self.module->handle, Texts::add, &bytes); }));
+  return bytes.joined();
+}
+
+void saveToFile(const ModuleRef &self, nb::handle path) {
+  std::string name = toName(path);
+  check(withoutGil([&] { return rt_module_save_file(self.module->handle, name.c_str()); }));
+}
+
+nb::tuple describeParameters(const std::vector<const rt_parameter *> &parameters) {
+  nb::object create = fromPackage("libruntime._parameter", "Parameter");
+  nb::list described;
+  for (const rt_parameter *parameter : parameters) {
+    uint32_t flags = parameter->flags;
+    nb::list sizes;
+    for (int64_t i = 0; i < parameter->rank; ++i)
+      sizes.append(parameter->sizes[i] == RT_DYNAMIC ? nb::none() : nb::cast(parameter->sizes[i]));
+    bool hasShape = parameter->kind == RT_VALUE_MEMREF && parameter->rank >= 0;
+    const char *kinds[] = {"unsupported", "scalar", "pointer", "memref"};
+    described.append(create(
+        toStr(parameter->text), flags & RT_PARAMETER_TENSOR ? "tensor" : kinds[parameter->kind],
+        dtypeOf(parameter->element_type), hasShape ? nb::object(nb::tuple(sizes)) : nb::none(),
+        bool(flags & RT_PARAMETER_WRITTEN), bool(flags & RT_PARAMETER_DONATABLE),
+        bool(flags & RT_PARAMETER_CONSUMED)));
+  }
+  return nb::tuple(described);
+}
+
+nb::object signatureOf(const Function &function) {
+  auto list = [](const std::vector<const rt_parameter *> &parameters) {
+    std::string text;
+    for (const rt_parameter *parameter : parameters)
+      text += (text.empty() ? "" : ", ") + std::string(parameter->text);
+    return "(" + text + ")";
+  };
+  return toStr(std::string("<libruntime.Function @") + rt_function_name(function.handle) +
+               list(function.arguments) + " -> " + list(function.results) + ">");
+}
+
+} // namespace
+} // namespace rt::python
+
+NB_MODULE(_core, m) {
+  using namespace rt::python;
+  if (_import_array() < 0)
+    throw nb::python_error();
+  // A module that is still referenced at exit is no reason to print.
+  nb::set_leak_warnings(false);
+
+  m.attr("version") = rt_version();
+  m.def("mlir_version", rt_mlir_version);
+  m.def("options", listOptions);
+
+  nb::class_<Context>(m, "Context")
+      .def("__init__", createContext)
+      .def("compile", openModule<rt_compile, rt_compile_file>)
+      .def("load", openModule<rt_load, rt_load_file>)
+      .def("dump", dump)
+      .def("devices", listDevices);
+
+  nb::class_<ModuleRef>(m, "Module")
+      .def("functions", listFunctions)
+      .def("find", findFunction)
+      .def("to_bytes", saveToBytes)
+      .def("save", saveToFile);
+
+  nb::class_<Function>(m, "Function", nb::dynamic_attr(),
+                       "A compiled function. It keeps its module alive.")
+      .def("__call__", &Function::call)
+      .def("__repr__", signatureOf)
+      .def_prop_ro("name", [](const Function &f) { return toStr(rt_function_name(f.handle)); })
+      .def_prop_ro("arguments", [](const Function &f) { return describeParameters(f.arguments); })
+      .def_prop_ro("results", [](const Function &f) { return describeParameters(f.results); });
+}

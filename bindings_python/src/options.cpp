@@ -1,0 +1,51 @@
+#include "options.h"
+
+namespace rt::python {
+namespace {
+
+/// The text that the option table takes for a Python value.
+std::string optionText(nb::handle value) {
+  if (PyBool_Check(value.ptr()) || PyArray_IsScalar(value.ptr(), Bool))
+    return PyObject_IsTrue(value.ptr()) ? "true" : "false";
+  if (PyBytes_Check(value.ptr()))
+    return {PyBytes_AS_STRING(value.ptr()), size_t(PyBytes_GET_SIZE(value.ptr()))};
+  if (PyUnicode_Check(value.ptr()))
+    return optionText(checked(PyUnicode_AsEncodedString(value.ptr(), "utf-8", "surrogateescape")));
+  if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())) {
+    std::string list;
+    for (nb::handle item : value) {
+      std::string text = optionText(item);
+      if (text.find(',') != std::string::npos)
+        raise(RT_ERROR_INVALID_ARGUMENT, "an item of a list option cannot hold a comma: " + text);
+      list += (list.empty() ? "" : ",") + text;
+    }
+    return list;
+  }
+  if (!PyLong_Check(value.ptr()) && nb::hasattr(value, "__fspath__"))
+    return optionText(checked(PyOS_FSPath(value.ptr())));
+  return textOf(value);
+}
+
+} // namespace
+
+OptionsPtr toOptions(const nb::dict &keywords) {
+  rt_options *created = nullptr;
+  check(rt_options_create(&created));
+  OptionsPtr options(created, rt_options_destroy);
+  for (auto [key, value] : keywords) {
+    if (value.is_none())
+      continue;
+    std::string text = optionText(value);
+    check(rt_options_set_bytes(created, toName(key).c_str(), text.data(), text.size()));
+  }
+  return options;
+}
+
+std::string toName(nb::handle name) {
+  std::string text = optionText(name);
+  if (text.find('\0') != std::string::npos)
+    raise(RT_ERROR_INVALID_ARGUMENT, textOf(nb::repr(name)) + " holds a zero byte");
+  return text;
+}
+
+} // namespace rt::python
