@@ -1,0 +1,80 @@
+// How a compile job travels: over a socket to a worker, or through a call into the compiler
+// library.
+//
+//   engine:   Request, Source
+//   compiler: Step..., Output, Reply
+#pragma once
+
+#include "artifact/compile_job.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace rt::protocol {
+
+/// The source and the output are messages of their own, so that they need no copy to be encoded.
+enum class Kind : uint8_t { Request = 1, Source, Step, Output, Reply, OutOfMemory };
+
+struct Message {
+  Kind kind;
+  std::string payload;
+};
+
+/// A request without its source, and the folder that its relative paths start from.
+std::string encodeRequest(const CompileRequest &request, std::string_view folder);
+/// Returns the folder. Throws an Error if the sender is another version of libruntime.
+std::string decodeRequest(std::string_view bytes, CompileRequest &request);
+
+/// A reply without its output.
+std::string encodeReply(const CompileReply &reply);
+void decodeReply(std::string_view bytes, CompileReply &reply);
+
+/// Runs `job`, and turns an Error that it throws into a reply.
+CompileReply replyOrError(const std::function<CompileReply()> &job);
+
+/// Messages over a stream socket. It never raises SIGPIPE, and allocates nothing to send.
+class Channel {
+public:
+  /// Blocks until the socket may be ready for `events`, as in poll(). False means give up.
+  using Wait = std::function<bool(short events)>;
+
+  /// With no `wait`, the socket's own calls block.
+  explicit Channel(int socket, Wait wait = {}) : socket_(socket), wait_(std::move(wait)) {}
+
+  /// False if the other side is gone.
+  bool send(Kind kind, std::string_view payload) const;
+  /// Nothing if the other side is gone. Throws MalformedBytes if it sent no message.
+  std::optional<Message> receive() const;
+
+private:
+  bool sendBytes(std::string_view bytes) const;
+  bool receiveBytes(char *bytes, size_t size) const;
+  bool mayRetry(short events) const;
+
+  int socket_;
+  Wait wait_;
+};
+
+/// Where a worker finds its socket.
+inline constexpr int kWorkerSocket = 3;
+
+using MessageCallback = void (*)(void *userData, Kind kind, const char *payload, size_t size);
+
+} // namespace rt::protocol
+
+// All that libruntime_compiler.so exports.
+extern "C" {
+
+/// Makes this process a worker: serves requests on kWorkerSocket, and exits when the host is gone.
+[[noreturn]] __attribute__((visibility("default"))) void rt_compiler_serve();
+
+/// Compiles in this process, and hands over the Output and the Reply; neither, if memory ran out.
+__attribute__((visibility("default"))) void rt_compiler_run(const char *request, size_t requestSize,
+                                                            const char *source, size_t sourceSize,
+                                                            rt::protocol::MessageCallback callback,
+                                                            void *userData);
+}

@@ -1,0 +1,22 @@
+// The compiler's entry point for isolation=none.
+#include "artifact/compile_protocol.h"
+#include "compiler/service/compile_thread.h"
+
+using namespace rt;
+
+void rt_compiler_run(const char *request, size_t requestSize, const char *source, size_t sourceSize,
+                     protocol::MessageCallback callback, void *userData) {
+  try {
+    CompileReply reply = protocol::replyOrError([&] {
+      CompileRequest decoded;
+      protocol::decodeRequest({request, requestSize}, decoded);
+      decoded.source.assign(source, sourceSize);
+      return compileOnOwnThread(decoded, [](std::string_view) {});
+    });
+    std::string encoded = protocol::encodeReply(reply);
+    callback(userData, protocol::Kind::Output, reply.output.data(), reply.output.size());
+    callback(userData, protocol::Kind::Reply, encoded.data(), encoded.size());
+  } catch (const std::bad_alloc &) {
+    return; // the missing reply says it
+  }
+}

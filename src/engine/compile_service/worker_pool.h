@@ -1,0 +1,28 @@
+#pragma once
+
+#include "artifact/compile_job.h"
+#include "engine/compile_service/child_process.h"
+
+#include <filesystem>
+#include <memory>
+
+namespace rt {
+
+/// Workers that wait for the next request. Each request that runs at the same time has its own, and
+/// a forked child of the host starts with none.
+class WorkerPool {
+public:
+  WorkerPool() = default;
+  ~WorkerPool();
+  WorkerPool(const WorkerPool &) = delete;
+  WorkerPool &operator=(const WorkerPool &) = delete;
+
+  /// Thread-safe. Throws an Error if the compiler gave no reply.
+  CompileReply compile(const std::filesystem::path &library, const CompileRequest &request);
+
+private:
+  std::unique_ptr<ChildProcess> takeIdle(const std::filesystem::path &library);
+  void keepIfSmall(std::unique_ptr<ChildProcess> worker, const std::filesystem::path &library);
+};
+
+} // namespace rt
