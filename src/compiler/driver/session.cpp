@@ -1,0 +1,84 @@
+#include "compiler/driver/session.h"
+
+#include "compiler/driver/context.h"
+
+using namespace mlir;
+
+namespace rt {
+namespace {
+
+thread_local Session *currentSession = nullptr;
+
+constexpr int64_t kMaxPrintedElements = 256;
+constexpr int64_t kMaxPrintedResourceCharacters = 4096;
+
+} // namespace
+
+Session::Session(const CompileRequest &request, const StepObserver &onStep)
+    : request_(request), onStep_(onStep), context_(createContext()), diagnostics_(context_.get()) {
+  currentSession = this;
+}
+
+Session::~Session() { currentSession = nullptr; }
+
+Session &Session::current() { return *currentSession; }
+
+LogicalResult Session::fail(const Twine &message, rt_code code) {
+  if (!diagnostics_.hasErrors())
+    failureCode_ = code;
+  diagnostics_.addError(message);
+  return failure();
+}
+
+bool Session::wantsDumpAfter(StringRef step) {
+  if (request_.dumpAfter.empty() || step.empty())
+    return false;
+  if (!llvm::is_contained(dumpPoints_, step))
+    dumpPoints_.push_back(step.str());
+  return step == request_.dumpAfter;
+}
+
+void Session::finishWithDump(std::string text) {
+  dump_ = std::move(text);
+  stop();
+}
+
+LogicalResult Session::checkpoint(StringRef step, ModuleOp module) {
+  if (stopped_ || diagnostics_.hasErrors())
+    return failure();
+  if (wantsDumpAfter(step))
+    finishWithDump(printForReading(module));
+  return failure(stopped_);
+}
+
+void Session::stop() {
+  stopped_ = true;
+  diagnostics_.close();
+}
+
+StepScope::StepScope(Session &session, StringRef name) : session_(session) {
+  session_.diagnostics_.enterStep(name);
+  session_.timer_.start(name);
+  announce();
+}
+
+StepScope::~StepScope() {
+  session_.timer_.stop();
+  session_.diagnostics_.leaveStep();
+}
+
+void StepScope::announce() const {
+  if (session_.onStep_)
+    session_.onStep_(session_.diagnostics_.currentStep());
+}
+
+std::string printForReading(Operation *op, OpPrintingFlags flags) {
+  flags.elideLargeElementsAttrs(kMaxPrintedElements)
+      .elideLargeResourceString(kMaxPrintedResourceCharacters);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream, flags);
+  return StringRef(text).rtrim().str() + "\n";
+}
+
+} // namespace rt
