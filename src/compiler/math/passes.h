@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mlir/Pass/Pass.h"
+
+namespace rt::numerics {
+
+std::unique_ptr<mlir::Pass> createExpandComplexPass();
+std::unique_ptr<mlir::Pass> createExpandMathPass();
+std::unique_ptr<mlir::Pass> createExpandArithPass();
+
+} // namespace rt::numerics
