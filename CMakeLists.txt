@@ -21,7 +21,11 @@ add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
+
 enable_testing()
+configure_file(cmake/TestEnvironment.cmake.in TestEnvironment.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${PROJECT_BINARY_DIR}/TestEnvironment.cmake)
 
 foreach(part src/support src/artifact src/compiler src/engine bindings_c bindings_python tools examples tests)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)

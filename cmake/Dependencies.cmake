@@ -18,7 +18,10 @@ rt_ask_llvm(RT_LLVM_LIBRARY_DIR --libdir)
 rt_ask_llvm(RT_LLVM_TOOLS_DIR --bindir)
 
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(ZLIB QUIET)
+if(NOT ZLIB_FOUND)
+  message(FATAL_ERROR "zlib is missing: install zlib1g-dev")
+endif()
 find_library(RT_ZSTD zstd)
 if(NOT RT_ZSTD)
   message(FATAL_ERROR "zstd is missing: install libzstd-dev")
@@ -26,6 +29,9 @@ endif()
 
 # Links every archive that `target` turns out to need.
 file(GLOB llvm_archives ${RT_LLVM_LIBRARY_DIR}/libLLVM*.a)
+if(NOT llvm_archives)
+  message(FATAL_ERROR "LLVM 22's static libraries are missing: install llvm-22-dev")
+endif()
 add_library(rt_llvm INTERFACE)
 target_include_directories(rt_llvm SYSTEM INTERFACE ${RT_LLVM_INCLUDE_DIR})
 target_link_libraries(rt_llvm INTERFACE "$<LINK_GROUP:RESCAN,${llvm_archives}>"
@@ -42,10 +48,14 @@ if(RT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${RT_CCACHE})
 endif()
 
-# Makes `target` export only the symbols that match `pattern`.
+# Makes `target` export only the symbols that match `pattern`. It also gets a build id, by which
+# the disk cache tells one compiler from another.
 function(rt_export_only target pattern)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
   file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${pattern}; local: *; };\n")
   target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--gc-sections
-                      LINKER:--no-undefined)
+                      LINKER:--build-id)
+  if(NOT RT_SANITIZE) # a sanitizer's own symbols come from the program
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
 endfunction()

@@ -1,0 +1,104 @@
+# The front door: each target installs what it lacks, then hands over to CMake. `make help` lists them.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
+FUZZERS ?= rtm options npy literal
+# Debian's own, whose headers python3-dev provides.
+BASE_PYTHON ?= /usr/bin/python3
+
+BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmock-dev libgtest-dev \
+  libmlir-22-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
+  python3-dev python3-venv zlib1g-dev
+LINT_PACKAGES := clang-format-22 clang-tidy-22
+SANITIZER_PACKAGES := libclang-rt-22-dev
+
+PYTHON := .venv/bin/python
+CONFIGURE := cmake -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+  -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
+# The compiler is mostly LLVM's archives, which no sanitizer sees into, so these builds leave it out.
+CONFIGURE_SANITIZED := $(CONFIGURE) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DRT_BUILD_COMPILER=OFF \
+  -DCMAKE_DISABLE_FIND_PACKAGE_nanobind=ON
+CTEST := ctest --output-on-failure --no-tests=error --timeout 900 -j $(JOBS)
+
+SOURCE_FOLDERS := benchmarks bindings_c bindings_python examples include src tests tools
+FILES ?= $(shell find $(wildcard $(SOURCE_FOLDERS)) -type f \
+  \( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.py' -o -name '*.pyi' \))
+C_FILES = $(filter %.c %.cpp %.h %.hpp,$(FILES))
+TIDY_FILES = $(filter %.c %.cpp,$(FILES))
+PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
+
+.PHONY: build demo test lint format bench sanitize fuzz install clean help
+.PHONY: build-packages lint-packages sanitizer-packages
+.NOTPARALLEL:
+
+build: build/build.ninja ## Build into build/bin, build/lib and build/python
+	cmake --build build -j $(JOBS)
+
+demo: build ## Compile and run an example
+	build/bin/demo
+
+test: build ## Run the tests; TESTS=regex picks some
+	$(CTEST) --test-dir build $(if $(TESTS),-R '$(TESTS)')
+
+# clang-tidy needs the generated and the precompiled headers.
+lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some
+	@$(if $(C_FILES),clang-format-22 --dry-run --Werror $(C_FILES))
+	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format --check $(PYTHON_FILES))
+	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff check $(PYTHON_FILES))
+	@$(if $(PYTHON_FILES),$(PYTHON) -m mypy)
+	@$(if $(TIDY_FILES),run-clang-tidy-22 -p build -quiet -hide-progress -j $(JOBS) $(TIDY_FILES))
+
+format: .venv/installed lint-packages ## Format the code; takes FILES too
+	@$(if $(C_FILES),clang-format-22 -i $(C_FILES))
+	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format $(PYTHON_FILES))
+
+bench: build .venv/bench-installed ## Time kernels and models beside PyTorch
+	PYTHONPATH=build/python PATH="$(CURDIR)/build/bin:$$PATH" $(PYTHON) benchmarks/run.py $(ARGS)
+
+sanitize: build sanitizer-packages ## Run the C and C++ tests under ASan and UBSan, then TSan
+	$(CONFIGURE_SANITIZED) -B build-asan -DRT_SANITIZE=address,undefined
+	cmake --build build-asan -j $(JOBS)
+	RT_COMPILER_DIR="$(CURDIR)/build/lib" $(CTEST) --test-dir build-asan
+	$(CONFIGURE_SANITIZED) -B build-tsan -DRT_SANITIZE=thread
+	cmake --build build-tsan -j $(JOBS)
+	RT_COMPILER_DIR="$(CURDIR)/build/lib" $(CTEST) --test-dir build-tsan
+
+fuzz: build-packages sanitizer-packages ## Run each of FUZZERS for FUZZ_SECONDS
+	$(CONFIGURE_SANITIZED) -B build-fuzz -DRT_SANITIZE=address,undefined -DRT_FUZZ=ON
+	cmake --build build-fuzz -j $(JOBS) --target $(FUZZERS:%=fuzz_%)
+	for name in $(FUZZERS); do \
+	  mkdir -p build-fuzz/corpus/$$name && \
+	  build-fuzz/bin/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	    -artifact_prefix=build-fuzz/$$name- build-fuzz/corpus/$$name tests/fuzz/seeds/$$name || exit; \
+	done
+
+install: build ## Install the libraries, headers and tools under DESTDIR and PREFIX
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+clean: ## Remove the build folders
+	rm -rf build build-asan build-tsan build-fuzz
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+build/build.ninja: Makefile .venv/installed | build-packages
+	$(CONFIGURE) -B build
+
+.venv/installed: requirements.txt | build-packages
+	$(BASE_PYTHON) -m venv .venv
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+.venv/bench-installed: benchmarks/requirements.txt .venv/installed
+	$(PYTHON) -m pip install --disable-pip-version-check -r $<
+	touch $@
+
+build-packages:
+	@cmake/install_packages.sh $(BUILD_PACKAGES)
+
+lint-packages:
+	@cmake/install_packages.sh $(LINT_PACKAGES)
+
+sanitizer-packages:
+	@cmake/install_packages.sh $(SANITIZER_PACKAGES)

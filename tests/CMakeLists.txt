@@ -1,0 +1,48 @@
+if(NOT RT_BUILD_TESTS)
+  return()
+endif()
+
+find_package(GTest QUIET)
+if(NOT GTest_FOUND OR NOT TARGET GTest::gmock)
+  message(FATAL_ERROR "GoogleTest is missing: install libgtest-dev and libgmock-dev, "
+                      "or set RT_BUILD_TESTS=OFF")
+endif()
+include(GoogleTest)
+
+foreach(part unit engine fuzz)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+
+if(NOT RT_BUILD_COMPILER)
+  return()
+endif()
+
+find_package(Python QUIET COMPONENTS Interpreter)
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import lit, pytest"
+                RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
+if(NOT missing EQUAL 0 OR NOT TARGET python_package)
+  message(WARNING "Only the C and C++ tests will run. The others need a Python with the packages "
+                  "in requirements.txt: set Python_EXECUTABLE")
+  return()
+endif()
+
+add_test(NAME lit COMMAND ${Python_EXECUTABLE} -c "import lit.main; lit.main.main()"
+         --succinct --verbose -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${RT_LLVM_TOOLS_DIR}
+         ${CMAKE_CURRENT_SOURCE_DIR}/lit)
+set_tests_properties(lit PROPERTIES LABELS lit)
+
+# One test for each file, so that ctest can run them side by side.
+set(environment
+    PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
+    PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
+    RT_BUILD_DIR=set:${PROJECT_BINARY_DIR})
+foreach(folder python cli random)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/test_*.py)
+  foreach(file ${files})
+    add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+             COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/${file})
+    set_tests_properties(${file} PROPERTIES LABELS ${folder} ENVIRONMENT_MODIFICATION "${environment}")
+  endforeach()
+endforeach()
