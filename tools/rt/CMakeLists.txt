@@ -1,0 +1,23 @@
+find_package(CLI11 QUIET)
+if(NOT CLI11_FOUND)
+  message(FATAL_ERROR "CLI11 is missing: install libcli11-dev")
+endif()
+
+# Reading, printing and comparing values. It needs no libruntime.so, so that it can be fuzzed alone.
+add_library(rt_values STATIC array.cpp compare.cpp element.cpp float_format.cpp format.cpp
+                             generator.cpp literal.cpp npy.cpp)
+target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(rt_values PUBLIC rt_support)
+
+if(NOT TARGET runtime)
+  return()
+endif()
+add_executable(rt arguments.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
+                  library.cpp locate.cpp main.cpp program.cpp respell.cpp run.cpp)
+target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
+# CLI11's templates take long to optimize, and run once.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rt PROPERTIES BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/${library_dir}")
+install(TARGETS rt)

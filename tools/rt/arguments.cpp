@@ -1,0 +1,95 @@
+#include "arguments.h"
+
+#include "files.h"
+#include "generator.h"
+#include "literal.h"
+#include "npy.h"
+#include "program.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace rt::cli {
+namespace {
+
+ExpectedType expectedType(const rt_parameter &parameter) {
+  if (parameter.kind == RT_VALUE_POINTER || parameter.element_type == RT_TYPE_NONE)
+    return {};
+  return {&elementOf(parameter.element_type), (parameter.flags & RT_PARAMETER_SIGNLESS) != 0};
+}
+
+std::optional<Shape> expectedShape(const rt_parameter &parameter,
+                                   std::optional<int64_t> dynamicSize) {
+  if (parameter.kind == RT_VALUE_SCALAR)
+    return Shape{};
+  if (parameter.kind != RT_VALUE_MEMREF || parameter.rank < 0)
+    return std::nullopt;
+  Shape shape(parameter.sizes, parameter.sizes + parameter.rank);
+  if (dynamicSize)
+    std::ranges::replace(shape, RT_DYNAMIC, *dynamicSize);
+  return std::ranges::count(shape, RT_DYNAMIC) == 0 ? std::optional(shape) : std::nullopt;
+}
+
+/// No literal has a slash or ends in .npy. Any other path is only tried if it is not a literal.
+bool isPath(const std::string &text) {
+  return text == "-" || text.ends_with(".npy") || text.find('/') != std::string::npos;
+}
+
+Array readArray(const std::string &path) {
+  std::string bytes = readFile(path);
+  try {
+    return readNpy(bytes);
+  } catch (const Failure &failure) {
+    throw Failure(Exit::File, path + ": " + failure.what());
+  }
+}
+
+Array readLiteral(const std::string &text, const rt_parameter &parameter) {
+  Array array = parseLiteral(text, expectedType(parameter));
+  // "[]" cannot spell the sizes that follow a zero.
+  if (std::optional<Shape> expected = expectedShape(parameter, 0); expected && array.data.empty())
+    for (size_t axis = array.shape.size(); axis < expected->size(); ++axis)
+      array.shape.push_back((*expected)[axis]);
+  return array;
+}
+
+Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) {
+  if (isPath(text))
+    return readArray(text);
+  try {
+    return readLiteral(text, parameter);
+  } catch (const Failure &failure) {
+    std::error_code ignored;
+    if (std::filesystem::exists(text, ignored))
+      return readArray(text);
+    std::string_view name = std::string_view(text).substr(0, text.find(':'));
+    throw Failure(failure.status(), failure.what() + didYouMean(name, {"random", "zeros", "ones"}));
+  }
+}
+
+} // namespace
+
+std::vector<Array> readArguments(const Invocation &invocation, const rt_function &function,
+                                 std::optional<int64_t> dynamicSize) {
+  size_t count = rt_function_argument_count(&function);
+  if (invocation.arguments.size() != count)
+    throw Failure(Exit::Usage, signatureText(function) + ": expected " +
+                                   counted(count, "argument") + ", got " +
+                                   std::to_string(invocation.arguments.size()));
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < count; ++i) {
+    const std::string &text = invocation.arguments[i];
+    const rt_parameter &parameter = *rt_function_argument(&function, i);
+    try {
+      GeneratorDefaults defaults{expectedType(parameter), expectedShape(parameter, dynamicSize)};
+      arrays.push_back(isGenerator(text) ? generate(text, defaults, invocation.seed, i)
+                                         : readLiteralOrFile(text, parameter));
+    } catch (const Failure &failure) {
+      throw failure.about("@" + std::string(rt_function_name(&function)) + " argument " +
+                          std::to_string(i) + " (" + parameter.text + ")");
+    }
+  }
+  return arrays;
+}
+
+} // namespace rt::cli

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "array.h"
+#include "invocation.h"
+#include "runtime/runtime.h"
+
+#include <optional>
+
+namespace rt::cli {
+
+/// The command's ARGs, typed by the function's signature. A generated array takes `dynamicSize`, if
+/// there is one, for each size that the signature leaves open.
+std::vector<Array> readArguments(const Invocation &invocation, const rt_function &function,
+                                 std::optional<int64_t> dynamicSize = std::nullopt);
+
+} // namespace rt::cli

@@ -1,0 +1,24 @@
+// Files and the standard streams. The path "-" stands for standard input or output.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace rt::cli {
+
+/// Stops reading, with an `Exit::Limit` failure, once the file is known to be larger than `limit`.
+std::string readFile(const std::string &path, uint64_t limit = UINT64_MAX);
+
+/// A regular file ends up with either all the new bytes or all its old ones.
+void writeFile(const std::string &path, std::string_view bytes);
+
+/// Fails if writing `output` would destroy `input`, or if its folder is missing. This comes before
+/// work that may take long.
+void checkOutputPath(const std::string &output, const std::string &input);
+
+void printLine(const std::string &line);
+/// To standard error, which leaves standard output to the results.
+void printMessage(std::string_view message);
+
+} // namespace rt::cli

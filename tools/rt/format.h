@@ -1,0 +1,15 @@
+// Values as NumPy's print() shows them.
+#pragma once
+
+#include "array.h"
+
+#include <string>
+
+namespace rt::cli {
+
+/// One element, with the fewest digits that identify it.
+std::string formatScalar(const Element &element, const std::byte *at);
+/// Aligned, wrapped, and cut to its corners if it has more than a thousand elements.
+std::string formatArray(const Array &array);
+
+} // namespace rt::cli

@@ -1,0 +1,24 @@
+// Arrays that are described instead of spelled out: random:2x3xf32, random:100xi64:0..9, zeros,
+// ones:4.
+#pragma once
+
+#include "array.h"
+#include "literal.h"
+
+#include <optional>
+#include <string_view>
+
+namespace rt::cli {
+
+/// What a description may leave to the signature.
+struct GeneratorDefaults {
+  ExpectedType type;
+  std::optional<Shape> shape;
+};
+
+bool isGenerator(std::string_view text);
+/// The same seed and stream give the same numbers on every machine.
+Array generate(std::string_view text, const GeneratorDefaults &defaults, uint64_t seed,
+               size_t stream);
+
+} // namespace rt::cli

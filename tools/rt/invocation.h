@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compare.h"
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace rt::cli {
+
+/// Values for the library's options, by key.
+using OptionValues = std::map<std::string, std::string>;
+
+/// What the command line asks for.
+struct Invocation {
+  std::string command;
+  std::string file;
+  /// The value of "schedule" is still a path here.
+  OptionValues options;
+  std::vector<std::string> outputs;
+
+  // run and check
+  std::string function;
+  std::vector<std::string> arguments;
+  uint64_t seed = 0;
+
+  // run
+  int repeat = 0;
+  /// mlir-runner's -entry-point-result, if given.
+  std::string runnerResult;
+
+  // check
+  ToleranceFlags tolerance;
+  /// A prime, so that no tile divides it.
+  int64_t dynamicSize = 37;
+  bool locate = true;
+
+  // dump
+  std::string stage;
+};
+
+} // namespace rt::cli

@@ -1,0 +1,133 @@
+#include "program.h"
+
+#include "files.h"
+
+namespace rt::cli {
+namespace {
+
+constexpr std::string_view kModuleMagic = "\x89RTM";
+
+bool isMlir(std::string_view bytes) {
+  return bytes.starts_with("ML\xefR") || (bytes.find('\0') == std::string_view::npos &&
+                                          bytes.find("func") != std::string_view::npos);
+}
+
+std::string nameOf(const std::string &path) { return path == "-" ? "<stdin>" : path; }
+
+/// The library has the same limit, but cannot apply it before a file is in memory.
+std::string readSource(const std::string &path, const OptionValues &options) {
+  const std::string key = "max_source_size";
+  std::string limit;
+  for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
+    if (row->key == key)
+      limit = options.contains(key) ? options.at(key) : row->default_value;
+  try {
+    return readFile(path, parseSize(limit).value_or(UINT64_MAX));
+  } catch (const Failure &failure) {
+    if (failure.status() != Exit::Limit)
+      throw;
+    throw Failure(Exit::Limit, std::string(failure.what()) + ", the limit that " + key + " sets");
+  }
+}
+
+void warnOfCompileOptions(const OptionValues &options) {
+  for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
+    if (options.contains(row->key) && std::string_view(row->phase) == "compile")
+      printMessage("rt: warning: the option " + quote(row->key) +
+                   " has no effect on a module that is already compiled");
+}
+
+Handle<rt_options> makeListeningOptions(const OptionValues &values, WarningHandler &onWarning) {
+  Handle<rt_options> options = makeOptions(values);
+  auto forward = [](void *handler, const char *text, size_t size) {
+    (*static_cast<WarningHandler *>(handler))({text, size});
+  };
+  throwIfError(rt_options_on_warning(options.get(), forward, &onWarning));
+  return options;
+}
+
+std::string typeList(const rt_function &function, decltype(rt_function_argument) parameterAt) {
+  std::string text;
+  for (size_t i = 0; const rt_parameter *parameter = parameterAt(&function, i); ++i)
+    text += (i == 0 ? "" : ", ") + std::string(parameter->text);
+  return text;
+}
+
+} // namespace
+
+Program::Program(const Invocation &invocation) : name_(nameOf(invocation.file)) {
+  OptionValues options = invocation.options;
+  bytes_ = readSource(invocation.file, options);
+  if (isCompiled())
+    warnOfCompileOptions(options);
+  options.emplace("source_name", name_);
+  if (auto schedule = options.find("schedule"); schedule != options.end()) {
+    options.emplace("schedule_name", nameOf(schedule->second));
+    schedule->second = readSource(schedule->second, options);
+  }
+  context_ = makeContext(options);
+}
+
+bool Program::isCompiled() const {
+  // The loader explains a .rtm file that has lost its start better than the parser would.
+  return bytes_.starts_with(kModuleMagic) || (name_.ends_with(".rtm") && !isMlir(bytes_));
+}
+
+void Program::requireSource(const std::string &command) const {
+  if (isCompiled())
+    throw Failure(Exit::Usage, "'" + name_ + "' is a compiled module, and 'rt " + command +
+                                   "' needs the MLIR that it came from");
+}
+
+Handle<rt_module> Program::build(const OptionValues &overrides, WarningHandler onWarning) const {
+  Handle<rt_options> options = makeListeningOptions(overrides, onWarning);
+  rt_module *module = nullptr;
+  try {
+    auto make = isCompiled() ? rt_load : rt_compile;
+    throwIfError(make(context(), bytes_.data(), bytes_.size(), options.get(), &module));
+  } catch (const Failure &failure) {
+    throw isCompiled() ? failure.about(name_) : failure;
+  }
+  return Handle<rt_module>(module);
+}
+
+std::string Program::dump(const std::string &stage) const {
+  WarningHandler onWarning = printMessage;
+  Handle<rt_options> options = makeListeningOptions({}, onWarning);
+  std::string text;
+  throwIfError(rt_dump(context(), bytes_.data(), bytes_.size(), options.get(), stage.c_str(),
+                       appendText, &text));
+  return text;
+}
+
+const rt_function &chooseFunction(const rt_module &module, const std::string &name) {
+  const rt_function *function = nullptr;
+  if (!name.empty()) {
+    throwIfError(
+        rt_module_find(&module, name.c_str() + (name.starts_with('@') ? 1 : 0), &function));
+    return *function;
+  }
+  std::string choices;
+  size_t count = 0;
+  for (; (function = rt_module_function_at(&module, count)); ++count) {
+    if (std::string_view(rt_function_name(function)) == "main")
+      return *function;
+    choices += "\n  " + signatureText(*function);
+  }
+  if (count == 0)
+    throw Failure(Exit::Usage, "the module has no public function");
+  if (count > 1)
+    throw Failure(Exit::Usage, "the module has no @main, so choose a function with -f:" + choices);
+  return *rt_module_function_at(&module, 0);
+}
+
+std::string signatureText(const rt_function &function) {
+  std::string text = "@" + std::string(rt_function_name(&function)) + "(" +
+                     typeList(function, rt_function_argument) + ")";
+  std::string results = typeList(function, rt_function_result);
+  if (rt_function_result_count(&function) > 1)
+    results = "(" + results + ")";
+  return results.empty() ? text : text + " -> " + results;
+}
+
+} // namespace rt::cli

@@ -1,0 +1,93 @@
+// rt run
+#include "arguments.h"
+#include "call.h"
+#include "commands.h"
+#include "files.h"
+#include "format.h"
+#include "npy.h"
+#include "program.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace rt::cli {
+namespace {
+
+std::string printed(const char *format, double number) {
+  std::array<char, 64> buffer{};
+  std::snprintf(buffer.data(), buffer.size(), format, number);
+  return buffer.data();
+}
+
+std::string formatSeconds(double seconds) {
+  if (seconds < 1e-3)
+    return printed("%.3f us", seconds * 1e6);
+  return seconds < 1 ? printed("%.3f ms", seconds * 1e3) : printed("%.3f s", seconds);
+}
+
+void reportTiming(Call &call, int repeat) {
+  std::vector<double> seconds(repeat);
+  std::ranges::generate(seconds, [&] { return call.run().count(); });
+  std::ranges::sort(seconds);
+  printMessage(counted(repeat, "call") + ": median " + formatSeconds(seconds[seconds.size() / 2]) +
+               ", fastest " + formatSeconds(seconds.front()) + ", slowest " +
+               formatSeconds(seconds.back()));
+}
+
+void checkOutputs(const Invocation &invocation, const rt_function &function) {
+  size_t results = rt_function_result_count(&function), written = writtenArguments(function).size();
+  if (invocation.outputs.size() > results + written)
+    throw Failure(Exit::Usage, "got " + counted(invocation.outputs.size(), "output file") +
+                                   ", but " + signatureText(function) + " has " +
+                                   counted(results, "result") + " and writes " +
+                                   counted(written, "argument"));
+  if (invocation.runnerResult.empty())
+    return;
+  std::string_view actual = results == 0 ? "void" : rt_function_result(&function, 0)->text;
+  if (results > 1 || invocation.runnerResult != actual)
+    throw Failure(Exit::Usage, "--entry-point-result is " + quote(invocation.runnerResult) +
+                                   ", but the function is " + signatureText(function));
+}
+
+std::string formatResult(const Invocation &invocation, const Array &result) {
+  if (!invocation.runnerResult.empty() && result.shape.empty() &&
+      result.element->kind == Kind::Float)
+    return printed("%e", loadNumber(*result.element, result.at(0)).real());
+  return formatArray(result);
+}
+
+/// The first outputs go to the -o files, and the rest are printed.
+void deliverOutputs(const Invocation &invocation, const rt_function &function, const Call &call) {
+  auto path = invocation.outputs.begin();
+  for (size_t index = 0; index < rt_function_result_count(&function); ++index) {
+    if (path != invocation.outputs.end())
+      writeFile(*path++, writeNpy(call.result(index)));
+    else
+      printLine(formatResult(invocation, call.result(index)));
+  }
+  for (size_t index : writtenArguments(function)) {
+    if (path != invocation.outputs.end())
+      writeFile(*path++, writeNpy(call.argument(index)));
+    else
+      printLine("argument " + std::to_string(index) + ":\n" + formatArray(call.argument(index)));
+  }
+}
+
+} // namespace
+
+void runFunction(const Invocation &invocation) {
+  Program program(invocation);
+  Handle<rt_module> module = program.build({}, printMessage);
+  const rt_function &function = chooseFunction(*module, invocation.function);
+  checkOutputs(invocation, function);
+  std::vector<Array> inputs = readArguments(invocation, function);
+
+  Call call(program.context(), function, inputs);
+  call.run();
+  deliverOutputs(invocation, function, call);
+  if (invocation.repeat > 0)
+    reportTiming(call, invocation.repeat);
+}
+
+} // namespace rt::cli
