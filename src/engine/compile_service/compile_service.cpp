@@ -2,6 +2,9 @@
 
 #include "artifact/compile_protocol.h"
 #include "artifact/format.h"
+#include "engine/compile_service/build_id.h"
+#include "engine/compile_service/cache_key.h"
+#include "engine/compile_service/disk_cache.h"
 #include "engine/compile_service/in_process.h"
 #include "engine/compile_service/installation.h"
 #include "engine/compile_service/worker_pool.h"
@@ -26,6 +29,13 @@ void checkRequest(const CompileRequest &request) {
                                                        "be loaded rather than compiled");
 }
 
+/// Whoever asks for a dump, for times or for a reproducer wants the compiler to run.
+bool mayUseCache(const CompileRequest &request) {
+  const Options &options = request.options;
+  return options.cache && request.dumpAfter.empty() && !options.timePasses &&
+         options.reproducer.empty();
+}
+
 } // namespace
 
 CompileService::CompileService() : workers_(std::make_unique<WorkerPool>()) {}
@@ -35,10 +45,30 @@ CompileService::~CompileService() = default;
 CompileReply CompileService::run(const CompileRequest &request) {
   return protocol::replyOrError([&] {
     checkRequest(request);
-    std::filesystem::path library = findCompilerLibrary();
-    return request.options.isolation == "none" ? compileInProcess(library, request)
-                                               : workers_->compile(library, request);
+    CompilerLibrary library = findCompilerLibrary();
+    return mayUseCache(request) ? compileThroughCache(library, request) : compile(library, request);
   });
+}
+
+CompileReply CompileService::compile(const CompilerLibrary &library,
+                                     const CompileRequest &request) {
+  return request.options.isolation == "none" ? compileInProcess(library, request)
+                                             : workers_->compile(library, request);
+}
+
+CompileReply CompileService::compileThroughCache(const CompilerLibrary &library,
+                                                 const CompileRequest &request) {
+  const DiskCache cache(request.options);
+  const std::string key = cacheKey(request, library.buildId);
+  if (std::optional<CompileReply> hit = cache.find(key))
+    return std::move(*hit);
+
+  CompileReply reply = compile(library, request);
+  if (reply.code == RT_OK && reply.cacheable && readBuildId(library.path) == library.buildId)
+    cache.store(key, reply.output);
+  if (!cache.warning().empty() && !warnedOfCache_.exchange(true))
+    reply.warnings.push_back(cache.warning());
+  return reply;
 }
 
 } // namespace rt

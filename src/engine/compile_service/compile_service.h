@@ -2,10 +2,12 @@
 
 #include "artifact/compile_job.h"
 
+#include <atomic>
 #include <memory>
 
 namespace rt {
 
+struct CompilerLibrary;
 class WorkerPool;
 
 /// Gets a request compiled: from the disk cache, by a worker process, or in this process. A context
@@ -23,7 +25,11 @@ public:
   CompileReply run(const CompileRequest &request);
 
 private:
+  CompileReply compile(const CompilerLibrary &library, const CompileRequest &request);
+  CompileReply compileThroughCache(const CompilerLibrary &library, const CompileRequest &request);
+
   std::unique_ptr<WorkerPool> workers_;
+  std::atomic<bool> warnedOfCache_ = false;
 };
 
 } // namespace rt

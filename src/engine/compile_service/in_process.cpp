@@ -8,9 +8,9 @@
 
 namespace rt {
 
-CompileReply compileInProcess(const std::filesystem::path &library, const CompileRequest &request) {
+CompileReply compileInProcess(const CompilerLibrary &library, const CompileRequest &request) {
   std::unique_ptr<void, decltype([](void *opened) { dlclose(opened); })> handle(
-      dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE));
+      dlopen(library.path.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE));
   void *entry = handle ? dlsym(handle.get(), "rt_compiler_run") : nullptr;
   if (!entry)
     throw Error(RT_ERROR_UNAVAILABLE, std::string("cannot load the compiler: ") + dlerror());
@@ -34,6 +34,9 @@ CompileReply compileInProcess(const std::filesystem::path &library, const Compil
                                                       receive, &answer);
   if (!answer.complete)
     throw Error(RT_ERROR_OUT_OF_MEMORY, "the compiler ran out of memory");
+  // If the file has been replaced since it was first loaded, an older build gave this reply.
+  static const size_t loadedBuild = std::hash<std::string>()(library.buildId);
+  answer.reply.cacheable &= std::hash<std::string>()(library.buildId) == loadedBuild;
   return std::move(answer.reply);
 }
 

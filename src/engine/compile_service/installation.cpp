@@ -1,5 +1,6 @@
 #include "engine/compile_service/installation.h"
 
+#include "engine/compile_service/build_id.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -39,17 +40,17 @@ bool isFile(const fs::path &path) {
 
 } // namespace
 
-fs::path findCompilerLibrary() {
+CompilerLibrary findCompilerLibrary() {
   fs::path library = compilerFolder() / "libruntime_compiler.so";
   if (!isFile(library))
     throw Error(RT_ERROR_UNAVAILABLE, "the compiler is not installed: there is no " +
                                           quote(library.native()) +
                                           "; without it, only .rtm modules can be loaded");
-  return library;
+  return {library, readBuildId(library)};
 }
 
-fs::path findWorker(const fs::path &compilerLibrary) {
-  fs::path folder = compilerLibrary.parent_path();
+fs::path findWorker(const CompilerLibrary &library) {
+  fs::path folder = library.path.parent_path();
   std::vector<fs::path> candidates{folder / "rt-worker"};
   // The second is for a layout such as /usr/lib/x86_64-linux-gnu.
   for (const fs::path &lib : {folder, folder.parent_path()})

@@ -1,6 +1,5 @@
 #include "engine/compile_service/worker_pool.h"
 
-#include "engine/compile_service/installation.h"
 #include "engine/compile_service/worker_job.h"
 #include "support/error.h"
 
@@ -18,7 +17,7 @@ constexpr ptrdiff_t kMaxIdleWorkers = 16;
 
 struct IdleWorker {
   const WorkerPool *pool;
-  std::filesystem::path library;
+  CompilerLibrary library;
   std::unique_ptr<ChildProcess> process;
 };
 
@@ -53,20 +52,20 @@ WorkerPool::~WorkerPool() {
       ours.splice(ours.end(), all, worker);
 }
 
-CompileReply WorkerPool::compile(const std::filesystem::path &library,
-                                 const CompileRequest &request) {
+CompileReply WorkerPool::compile(const CompilerLibrary &library, const CompileRequest &request) {
   while (true) {
     std::unique_ptr<ChildProcess> worker = takeIdle(library);
     const bool warm = worker != nullptr;
     if (!warm)
-      worker = std::make_unique<ChildProcess>(findWorker(library), library);
+      worker = std::make_unique<ChildProcess>(findWorker(library), library.path);
     else if (worker->residentBytes() > request.options.maxCompileMemory / 2)
       continue; // what earlier compiles left behind must not count against this one
 
     WorkerJob job(*worker, request);
     try {
       CompileReply reply = job.run();
-      keepIfSmall(std::move(worker), library);
+      if (reply.code != RT_ERROR_COMPILER_CRASH)
+        keepIfSmall(std::move(worker), library);
       return reply;
     } catch (const Error &error) {
       const bool diedWhileIdle = warm && !job.wasStarted() && error.code() != RT_ERROR_LIMIT;
@@ -76,7 +75,7 @@ CompileReply WorkerPool::compile(const std::filesystem::path &library,
   }
 }
 
-std::unique_ptr<ChildProcess> WorkerPool::takeIdle(const std::filesystem::path &library) {
+std::unique_ptr<ChildProcess> WorkerPool::takeIdle(const CompilerLibrary &library) {
   std::scoped_lock lock(idleList().mutex);
   std::list<IdleWorker> &all = idleList().workers;
   auto found = std::ranges::find_if(
@@ -88,8 +87,7 @@ std::unique_ptr<ChildProcess> WorkerPool::takeIdle(const std::filesystem::path &
   return worker;
 }
 
-void WorkerPool::keepIfSmall(std::unique_ptr<ChildProcess> worker,
-                             const std::filesystem::path &library) {
+void WorkerPool::keepIfSmall(std::unique_ptr<ChildProcess> worker, const CompilerLibrary &library) {
   if (worker->residentBytes() > kMaxIdleBytes)
     return;
   std::scoped_lock lock(idleList().mutex);

@@ -2,8 +2,8 @@
 
 #include "artifact/compile_job.h"
 #include "engine/compile_service/child_process.h"
+#include "engine/compile_service/installation.h"
 
-#include <filesystem>
 #include <memory>
 
 namespace rt {
@@ -18,11 +18,11 @@ public:
   WorkerPool &operator=(const WorkerPool &) = delete;
 
   /// Thread-safe. Throws an Error if the compiler gave no reply.
-  CompileReply compile(const std::filesystem::path &library, const CompileRequest &request);
+  CompileReply compile(const CompilerLibrary &library, const CompileRequest &request);
 
 private:
-  std::unique_ptr<ChildProcess> takeIdle(const std::filesystem::path &library);
-  void keepIfSmall(std::unique_ptr<ChildProcess> worker, const std::filesystem::path &library);
+  std::unique_ptr<ChildProcess> takeIdle(const CompilerLibrary &library);
+  void keepIfSmall(std::unique_ptr<ChildProcess> worker, const CompilerLibrary &library);
 };
 
 } // namespace rt
