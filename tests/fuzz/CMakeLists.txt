@@ -1,0 +1,20 @@
+# With RT_FUZZ each target is a fuzzer. Without, it replays its seeds as a test, so that it cannot rot.
+add_library(fuzz_replay OBJECT replay.cpp)
+target_link_libraries(fuzz_replay PRIVATE rt_support)
+
+function(rt_add_fuzzer name library)
+  add_executable(fuzz_${name} fuzz_${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE ${library})
+  if(RT_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_replay)
+  endif()
+  file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+  add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${seeds})
+endfunction()
+
+rt_add_fuzzer(rtm rt_artifact)
+rt_add_fuzzer(options rt_artifact)
+rt_add_fuzzer(npy rt_values)
+rt_add_fuzzer(literal rt_values)
