@@ -27,3 +27,40 @@ def Rt_ThreadCountOp : Op<Rt_Dialect, "thread_count", [NoMemoryEffect]> {
   let results = (outs Index:$count);
   let assemblyFormat = "attr-dict";
 }
+
+// The ops below stand for abi::Services from rt-lower's first half to its second. They take only
+// types of the llvm dialect, so that a user's conversions in between pass them by.
+
+def Rt_AllocateOp : Op<Rt_Dialect, "allocate"> {
+  let summary = "A block of the frame's; the call ends with an error if there is none";
+  let description = [{
+    With `position` the block is that result of the function that the host called.
+  }];
+  let arguments = (ins I64:$bytes, I64Attr:$alignment, OptionalAttr<I64Attr>:$position);
+  let results = (outs AnyType:$block);
+  let assemblyFormat = "$bytes attr-dict `:` type($block)";
+}
+
+def Rt_ReleaseOp : Op<Rt_Dialect, "release"> {
+  let summary = "Gives a block back";
+  let arguments = (ins AnyType:$block);
+  let assemblyFormat = "$block attr-dict `:` type($block)";
+}
+
+def Rt_ParallelForOp : Op<Rt_Dialect, "parallel_for"> {
+  let summary = "Runs `task(captures, begin, end)` over [0, count), in pieces";
+  let arguments = (ins FlatSymbolRefAttr:$task, I64:$count, AnyType:$captures);
+  let assemblyFormat = "$task `,` $count `,` $captures attr-dict `:` type($captures)";
+}
+
+def Rt_CallImportOp : Op<Rt_Dialect, "call_import"> {
+  let summary = "Calls the callback that is bound to an import";
+  let arguments = (ins I64Attr:$slot, AnyType:$inputs, AnyType:$outputs);
+  let assemblyFormat = "$slot `,` $inputs `,` $outputs attr-dict `:` type(operands)";
+}
+
+def Rt_StackRoomOp : Op<Rt_Dialect, "stack_room"> {
+  let summary = "How many more bytes the stack may take; negative past its limit";
+  let results = (outs I64:$bytes);
+  let assemblyFormat = "attr-dict";
+}

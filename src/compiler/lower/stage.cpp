@@ -1,8 +1,112 @@
+#include "compiler/lower/records.h"
+#include "compiler/lower/steps.h"
 #include "compiler/stages.h"
 
-namespace rt {
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
 
-void addPrepareStage(mlir::OpPassManager &) {}
-void addLlvmStage(mlir::OpPassManager &) {}
+using namespace mlir;
+
+namespace rt {
+namespace {
+
+class Step : public PassWrapper<Step, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Step)
+  using Body = LogicalResult (*)(ModuleOp);
+
+  Step(StringRef name, Body body) : name_(name), body_(body) {}
+  StringRef getName() const override { return name_; }
+  StringRef getArgument() const override { return name_; }
+
+  void runOnOperation() override {
+    if (failed(body_(getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  StringRef name_;
+  Body body_;
+};
+
+/// Runs a half of rt-lower unless the module has been through it, as `mark` says.
+class Half : public PassWrapper<Half, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Half)
+  using Populate = void (*)(OpPassManager &);
+
+  Half(StringRef name, StringRef mark, Populate populate)
+      : name_(name), mark_(mark), populate_(populate) {}
+  StringRef getName() const override { return name_; }
+  StringRef getArgument() const override { return name_; }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (module->hasAttr(mark_))
+      return markAllAnalysesPreserved();
+    OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
+    populate_(passes);
+    if (failed(runPipeline(passes, module)))
+      return signalPassFailure();
+    module->setAttr(mark_, UnitAttr::get(&getContext()));
+  }
+
+private:
+  StringRef name_;
+  StringRef mark_;
+  Populate populate_;
+};
+
+void addStep(OpPassManager &passes, StringRef name, Step::Body body) {
+  passes.addPass(std::make_unique<Step>(name, body));
+}
+
+void populateFirstHalf(OpPassManager &passes) {
+  addStep(passes, "rt-flatten-modules", lower::flattenModules);
+  addImportStage(passes);
+  addBufferizeStep(passes);
+  addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);
+  addStep(passes, "rt-move-to-host", lower::moveToHost);
+  // Before the loops are made: a linalg op's own loads are covered by its shape checks.
+  addElementChecksStep(passes);
+  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(createLowerAffinePass());
+  addMemoryPlanStep(passes);
+  addStep(passes, "rt-export-functions", lower::exportFunctions);
+  passes.addPass(createSymbolDCEPass());
+  addMathStep(passes);
+  addStep(passes, "rt-lower-prints", lower::lowerPrints);
+  addStep(passes, "rt-lower-vectors", lower::lowerVectors);
+  addStep(passes, "rt-lower-copies", lower::lowerCopies);
+  addStep(passes, "rt-lower-allocations", lower::lowerAllocations);
+  addStep(passes, "rt-lower-globals", lower::lowerGlobals);
+  addStep(passes, "rt-lower-checks", lower::lowerChecks);
+  addStep(passes, "rt-outline-parallel-loops", lower::outlineParallelLoops);
+  addStep(passes, "rt-bind-imports", lower::bindImports);
+}
+
+void populateSecondHalf(OpPassManager &passes) {
+  addStep(passes, "rt-convert-to-llvm", lower::convertToLlvm);
+  // A user's conversions may have declared more.
+  addStep(passes, "rt-bind-imports", lower::bindImports);
+  addStep(passes, "rt-bound-stack", lower::boundStack);
+  addStep(passes, "rt-thread-frame", lower::threadFrame);
+  addStep(passes, "rt-finish-module", lower::finishModule);
+}
+
+} // namespace
+
+void addPrepareStage(OpPassManager &passes) {
+  passes.addPass(std::make_unique<Half>("rt-prepare", lower::kPreparedAttr, populateFirstHalf));
+}
+
+void addLlvmStage(OpPassManager &passes) {
+  addPrepareStage(passes);
+  passes.addPass(std::make_unique<Half>("rt-llvm", lower::kLoweredAttr, populateSecondHalf));
+}
 
 } // namespace rt

@@ -1,0 +1,127 @@
+// Converts all that is left to the llvm dialect, but for our own ops, or names what cannot be.
+
+#include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/emitter.h"
+#include "compiler/lower/rewriting.h"
+#include "compiler/lower/steps.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/X86Vector/Transforms.h"
+
+using namespace mlir;
+
+namespace rt::lower {
+namespace {
+
+void expandViews(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  memref::populateExpandStridedMetadataPatterns(patterns);
+  memref::populateExpandOpsPatterns(patterns);
+  affine::populateAffineExpandIndexOpsPatterns(patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  rewriteOps(module, std::move(patterns));
+}
+
+LogicalResult lowerLoops(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.addIllegalDialect<affine::AffineDialect>();
+  target.addIllegalOp<scf::ForOp, scf::IfOp, scf::WhileOp, scf::IndexSwitchOp, scf::ParallelOp,
+                      scf::ExecuteRegionOp>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+LogicalResult convertOps(ModuleOp module) {
+  LLVMTypeConverter converter(module.getContext());
+  SymbolTableCollection symbols;
+  RewritePatternSet patterns(module.getContext());
+  LLVMConversionTarget target(*module.getContext());
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  index::populateIndexToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateComplexToLLVMConversionPatterns(converter, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
+  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+  populateX86VectorLegalizeForLLVMExportPatterns(converter, patterns);
+  if (failed(applyPartialConversion(module, target, std::move(patterns))))
+    return failure();
+  reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
+  return success();
+}
+
+/// Upstream returns an unranked buffer's descriptor through malloc and free. The user's own
+/// declarations of these have other names by now.
+void redirectMalloc(ModuleOp module) {
+  for (auto call : collect<LLVM::CallOp>(module)) {
+    Emitter emit(call);
+    if (call.getCallee() == "malloc" || call.getCallee() == "_mlir_memref_to_llvm_alloc") {
+      replace(call, ir::AllocateOp::create(emit, emit.pointerType(), call.getOperand(0), 0,
+                                           IntegerAttr())
+                        .getBlock());
+    } else if (call.getCallee() == "free" || call.getCallee() == "_mlir_memref_to_llvm_free") {
+      ir::ReleaseOp::create(emit, call.getOperand(0));
+      call.erase();
+    }
+  }
+}
+
+bool isThreadCount(UnrealizedConversionCastOp cast) {
+  return cast.getNumOperands() == 1 && cast.getOperand(0).getDefiningOp<ir::ThreadCountOp>();
+}
+
+LogicalResult reportLeftovers(ModuleOp module) {
+  // A cast is only the sign of some other op that is left, if there is one.
+  Operation *left = nullptr;
+  module.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa_and_present<LLVM::LLVMDialect, ir::RtDialect>(op->getDialect()))
+      return WalkResult::advance();
+    auto cast = dyn_cast<UnrealizedConversionCastOp>(op);
+    if (!cast || (!left && !isThreadCount(cast)))
+      left = op;
+    return cast ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  if (!left)
+    return success();
+  auto error = emitError(left->getLoc()) << "'" << left->getName() << "' cannot be lowered for the CPU";
+  if (left->getNumOperands() + left->getNumResults() != 0)
+    error << " with the types "
+          << FunctionType::get(left->getContext(), left->getOperandTypes(), left->getResultTypes());
+  return error;
+}
+
+} // namespace
+
+LogicalResult convertToLlvm(ModuleOp module) {
+  expandViews(module);
+  if (failed(lowerLoops(module)) || failed(convertOps(module)) || failed(reportLeftovers(module)))
+    return failure();
+  redirectMalloc(module);
+  return success();
+}
+
+} // namespace rt::lower

@@ -1,0 +1,146 @@
+// Gives the frame to each function that needs the engine or may fail, has it return a status, and
+// turns our ops into calls of abi::Services.
+//
+//   llvm.func @f(%x: f32) -> f32 { rt.check %ok, "message" ... }
+//     ==>  llvm.func @f(%frame: !llvm.ptr, %x: f32) -> !llvm.struct<(i32, f32)> {
+//            llvm.cond_br %ok, ^rest, ^fail ... }
+
+#include "artifact/abi.h"
+#include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/frame_body.h"
+#include "compiler/lower/records.h"
+#include "compiler/lower/steps.h"
+#include "compiler/lower/symbols.h"
+
+using namespace mlir;
+
+namespace rt::lower {
+namespace {
+
+struct Needs {
+  DenseSet<Operation *> frame;
+  DenseSet<Operation *> plainAddress;
+};
+
+bool usesFrame(Operation *op) {
+  auto call = dyn_cast<LLVM::CallOp>(op);
+  return call ? !call.getCalleeAttr() : isa<ir::RtDialect>(op->getDialect());
+}
+
+Needs findNeeds(ModuleOp module, const SymbolTable &symbols) {
+  Needs needs;
+  DenseMap<Operation *, SmallVector<Operation *>> callers;
+  for (Operation &owner : *module.getBody()) {
+    if (owner.hasAttr(kEntryAttr))
+      needs.frame.insert(&owner);
+    owner.walk([&](Operation *op) {
+      if (usesFrame(op))
+        needs.frame.insert(&owner);
+    });
+    forEachReference(&owner, [&](Operation *use, StringAttr name) {
+      Operation *symbol = symbols.lookup(name);
+      if (isa<ir::ParallelForOp>(use))
+        needs.frame.insert(symbol);
+      else if (isDirectCall(use))
+        callers[symbol].push_back(&owner);
+      else
+        needs.plainAddress.insert(symbol);
+    });
+  }
+  spread(needs.frame, callers);
+  return needs;
+}
+
+void addFrameToType(LLVM::LLVMFuncOp function) {
+  Emitter emit(function);
+  LLVM::LLVMFunctionType type = function.getFunctionType();
+  Type returned = emit.getI32Type();
+  if (function.getNumResults() != 0)
+    returned = LLVM::LLVMStructType::getLiteral(emit.getContext(), {returned, type.getReturnType()});
+  SmallVector<Type> parameters = {emit.pointerType()};
+  llvm::append_range(parameters, type.getParams());
+  function.setFunctionType(LLVM::LLVMFunctionType::get(returned, parameters, type.isVarArg()));
+  function.front().insertArgument(0U, emit.pointerType(), function.getLoc());
+
+  if (ArrayAttr before = function.getArgAttrsAttr()) {
+    SmallVector<Attribute> attributes = {emit.getDictionaryAttr({})};
+    for (auto dictionary : before.getAsRange<DictionaryAttr>()) {
+      NamedAttrList kept(dictionary);
+      kept.erase(LLVM::LLVMDialect::getStructRetAttrName());
+      kept.erase(LLVM::LLVMDialect::getReturnedAttrName());
+      attributes.push_back(kept.getDictionary(emit.getContext()));
+    }
+    function.setArgAttrsAttr(emit.getArrayAttr(attributes));
+  }
+  function.removeResAttrsAttr();
+  function.removeMemoryEffectsAttr();
+  function.setCConv(LLVM::CConv::C);
+}
+
+Value currentFrame(Emitter &emit, SymbolTable &symbols) {
+  auto query = symbols.lookup<LLVM::LLVMFuncOp>(abi::kCurrentFrameSymbol);
+  if (!query) {
+    OpBuilder detached(emit.getContext());
+    query = LLVM::LLVMFuncOp::create(detached, emit.getLoc(), abi::kCurrentFrameSymbol,
+                                     LLVM::LLVMFunctionType::get(emit.pointerType(), {}));
+    symbols.insert(query);
+  }
+  return LLVM::CallOp::create(emit, query, ValueRange()).getResult();
+}
+
+/// Defines `plain`, which has the C convention, by `framed`. A failure stays in the frame for the
+/// next framed caller, and meanwhile the function does nothing and returns zero.
+void definePlainWrapper(LLVM::LLVMFuncOp plain, LLVM::LLVMFuncOp framed, SymbolTable &symbols) {
+  Emitter emit(plain);
+  emit.setInsertionPointToEnd(plain.addEntryBlock(emit));
+  Block *test = plain.addBlock();
+  Block *run = plain.addBlock();
+  Block *skip = plain.addBlock();
+  Value frame = currentFrame(emit, symbols);
+  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::ne, frame, emit.null()), test, skip);
+
+  emit.setInsertionPointToEnd(test);
+  Value status = emit.load(emit.getI32Type(), frame, offsetof(abi::Frame, status));
+  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, status, emit.i32(0)), run, skip);
+
+  emit.setInsertionPointToEnd(run);
+  SmallVector<Value> operands = {frame};
+  llvm::append_range(operands, plain.getArguments());
+  Value returned = LLVM::CallOp::create(emit, framed, operands).getResult();
+  emit.store(statusOf(emit, returned), frame, offsetof(abi::Frame, status));
+  const bool hasResult = plain.getNumResults() != 0;
+  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ExtractValueOp::create(emit, returned, 1) : Value());
+
+  emit.setInsertionPointToEnd(skip);
+  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ZeroOp::create(emit, plain.getResultTypes()[0]) : Value());
+}
+
+} // namespace
+
+LogicalResult threadFrame(ModuleOp module) {
+  FramedModule shared(module);
+  const Needs needs = findNeeds(module, shared.symbols);
+  SmallVector<LLVM::LLVMFuncOp> framedFunctions;
+  for (auto function : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>())) {
+    if (!needs.frame.contains(function))
+      continue;
+    LLVM::LLVMFuncOp framed = function;
+    if (needs.plainAddress.contains(function)) {
+      if (function.isVarArg())
+        return function.emitError("cannot take the address of a variadic function that may fail");
+      framed = function.cloneWithoutRegions();
+      framed.getBody().takeBody(function.getBody());
+      shared.symbols.insert(framed, function->getIterator());
+    }
+    addFrameToType(framed);
+    if (framed != function)
+      definePlainWrapper(function, framed, shared.symbols);
+    shared.framed[function.getNameAttr()] = framed;
+    framedFunctions.push_back(framed);
+  }
+  for (LLVM::LLVMFuncOp framed : framedFunctions)
+    rewriteFramedBody(framed, shared);
+  return success();
+}
+
+} // namespace rt::lower
