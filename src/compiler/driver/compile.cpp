@@ -8,6 +8,7 @@
 #include "compiler/driver/reproducer.h"
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
+#include "compiler/probe/probe.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -118,7 +119,8 @@ FailureOr<Artifact> buildArtifact(Session &session) {
   if (failed(targets) || failed(pipeline))
     return failure();
   OwningOpRef<ModuleOp> payload = parseInputs(session);
-  if (!payload || failed(session.checkpoint("parse", *payload)))
+  if (!payload || failed(applyProbe(*payload, session.options().probe)) ||
+      failed(session.checkpoint("parse", *payload)))
     return failure();
 
   bool dumpsOwnStep = llvm::any_of(*pipeline, [&](const PipelineStep &step) {
