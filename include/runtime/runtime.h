@@ -2,8 +2,9 @@
  *
  * A fallible function returns null on success, or an error that the caller destroys. What `create`,
  * `compile` and `load` give is the caller's to destroy, in any order; destroying null does nothing.
- * Strings that are returned live as long as the handle that gave them. Any thread may use any handle
- * at any time, except that options must not be changed, nor a handle destroyed, while in use. */
+ * Strings that are returned live as long as the handle that gave them. Any thread may use any
+ * handle at any time, except that options must not be changed, nor a handle destroyed, while in
+ * use. */
 #ifndef RUNTIME_RUNTIME_H
 #define RUNTIME_RUNTIME_H
 
@@ -70,7 +71,7 @@ typedef struct rt_value {
   uint16_t element_type; /* rt_element_type */
   uint32_t flags;
   union {
-    uint8_t u8; /* and bool */
+    uint8_t u8;   /* and bool */
     uint16_t u16; /* and the bits of f16 and bf16 */
     uint32_t u32;
     uint64_t u64;
@@ -134,22 +135,24 @@ typedef void (*rt_text_callback)(void *user_data, const char *text, size_t size)
 RT_API rt_error *rt_options_on_warning(rt_options *options, rt_text_callback callback,
                                        void *user_data);
 
-/* A host function. `args` are borrowed. It fills `results`; a buffer there is copied, and then
- * released if it has an owner. It may run on several threads at once. */
+/* A host function. `args` are borrowed. It fills `results`, which come with their kind and element
+ * type set; a buffer there is copied, and then released if it has an owner. It may run on several
+ * threads at once. */
 typedef rt_error *(*rt_host_callback)(void *user_data, const rt_value *args, size_t arg_count,
                                       rt_value *results, size_t result_count);
 
 /* Binds a declared function (called by MLIR's C convention) or global to an address. */
 RT_API rt_error *rt_options_bind_symbol(rt_options *options, const char *name, void *address);
-/* Binds a declared function to a callback. `destroy`, unless null, gets `user_data` once the options
- * and every module loaded with them are gone, or at once if this call fails. */
+/* Binds a declared function to a callback. `destroy`, unless null, gets `user_data` once the
+ * options and every module loaded with them are gone, or at once if this call fails. */
 RT_API rt_error *rt_options_bind_callback(rt_options *options, const char *name,
                                           rt_host_callback callback, void *user_data,
                                           void (*destroy)(void *user_data));
 
 /* ---- Contexts and devices ---- */
 
-/* `options`, which may be null here and everywhere, are the defaults for all that the context does. */
+/* `options`, which may be null here and everywhere, are the defaults for all that the context does.
+ */
 RT_API rt_error *rt_context_create(const rt_options *options, rt_context **out);
 RT_API void rt_context_destroy(rt_context *context);
 
@@ -219,6 +222,25 @@ RT_API const rt_parameter *rt_function_result(const rt_function *function, size_
  * that the function consumes is emptied. */
 RT_API rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count,
                          rt_value *results, size_t result_count, const rt_options *options);
+
+/* ---- The way out: calls with no checks of their arguments ---- */
+
+/* What running code needs: its threads, its memory, and a place for an error. */
+typedef struct rt_frame rt_frame;
+
+/* A function's machine code. `args[i]` points at a scalar (i1 as a byte), a pointer, a ranked
+ * descriptor in exactly the declared layout, or an rt_unranked_memref; `results[i]` points at room
+ * for one. It returns an rt_code. A returned buffer is borrowed until the frame ends. */
+typedef int32_t (*rt_unchecked_entry)(rt_frame *frame, void *const *args, void *const *results);
+
+/* Null if the function cannot be called. */
+RT_API rt_unchecked_entry rt_function_unchecked_entry(const rt_function *function);
+/* A frame in which this thread may run `function`'s entry any number of times, until one fails. */
+RT_API rt_error *rt_frame_begin(const rt_function *function, const rt_options *options,
+                                rt_frame **out);
+/* Frees the frame and all that was allocated in it, and returns the failure of an entry, if any.
+ * Frames end on the thread that began them, the latest first. */
+RT_API rt_error *rt_frame_end(rt_frame *frame);
 
 #ifdef __cplusplus
 }

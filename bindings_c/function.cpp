@@ -1,0 +1,61 @@
+#include "boundary.h"
+#include "engine/call/call.h"
+
+using namespace rt;
+
+const char *rt_function_name(const rt_function *function) {
+  return function ? unwrap(function)->info->signature.name.c_str() : "";
+}
+
+size_t rt_function_argument_count(const rt_function *function) {
+  return function ? unwrap(function)->arguments.size() : 0;
+}
+
+size_t rt_function_result_count(const rt_function *function) {
+  return function ? unwrap(function)->results.size() : 0;
+}
+
+const rt_parameter *rt_function_argument(const rt_function *function, size_t index) {
+  return index < rt_function_argument_count(function) ? &unwrap(function)->arguments[index]
+                                                      : nullptr;
+}
+
+const rt_parameter *rt_function_result(const rt_function *function, size_t index) {
+  return index < rt_function_result_count(function) ? &unwrap(function)->results[index] : nullptr;
+}
+
+rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count, rt_value *results,
+                  size_t result_count, const rt_options *options) {
+  return guarded([&] {
+    require(function, "function must not be null");
+    require(args || arg_count == 0, "args must not be null");
+    require(results || result_count == 0, "results must not be null");
+    callChecked(*unwrap(function), {args, arg_count}, {results, result_count}, unwrap(options));
+  });
+}
+
+rt_unchecked_entry rt_function_unchecked_entry(const rt_function *function) {
+  // An rt_frame is an abi::Frame.
+  return function ? reinterpret_cast<rt_unchecked_entry>(unwrap(function)->entry) : nullptr;
+}
+
+rt_error *rt_frame_begin(const rt_function *function, const rt_options *options, rt_frame **out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(function, "function must not be null");
+    abi::Frame *frame = &beginUncheckedCall(*unwrap(function), unwrap(options)).release()->frame;
+    *out = reinterpret_cast<rt_frame *>(frame);
+  });
+}
+
+rt_error *rt_frame_end(rt_frame *frame) {
+  return guarded([&] {
+    if (!frame)
+      return;
+    auto *ending = reinterpret_cast<abi::Frame *>(frame);
+    require(ending == currentAbiFrame(), "a frame must end on its own thread, the latest first");
+    std::unique_ptr<Call> call(&static_cast<Frame *>(ending)->call);
+    if (call->hasFailed())
+      call->throwFailure();
+  });
+}

@@ -1,0 +1,59 @@
+#include "engine/values.h"
+#include "boundary.h"
+
+using namespace rt;
+
+static_assert(sizeof(rt_value) == 64 && offsetof(rt_value, as) == 8 &&
+                  offsetof(rt_value, device) == 24 && offsetof(rt_value, owner) == 32,
+              "rt_value is part of the ABI");
+
+size_t rt_element_size(rt_element_type type) { return elementSize(type); }
+
+const char *rt_element_name(rt_element_type type) { return elementName(type); }
+
+rt_value rt_scalar(rt_element_type type, const void *data) {
+  rt_value value{};
+  if (!data)
+    return value;
+  value.kind = RT_VALUE_SCALAR;
+  value.element_type = type;
+  copyScalar(&value.as, data, type);
+  return value;
+}
+
+rt_value rt_pointer(void *pointer) {
+  rt_value value{};
+  value.kind = RT_VALUE_POINTER;
+  value.as.pointer = pointer;
+  return value;
+}
+
+rt_value rt_memref(rt_element_type type, int64_t rank, void *descriptor) {
+  return ownedValue(type, {rank, descriptor}, nullptr);
+}
+
+void *rt_value_data(const rt_value *value) {
+  if (!value || value->kind != RT_VALUE_MEMREF || !value->as.memref.descriptor)
+    return nullptr;
+  const auto &header = *static_cast<const rt_memref_header *>(value->as.memref.descriptor);
+  if (!header.aligned)
+    return nullptr;
+  return static_cast<char *>(header.aligned) +
+         header.offset * static_cast<int64_t>(elementSize(value->element_type));
+}
+
+rt_error *rt_value_allocate(rt_context *context, rt_element_type type, int64_t rank,
+                            const int64_t *sizes, rt_value *out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(context, "context must not be null");
+    require(rank >= 0, "rank must not be negative");
+    require(sizes || rank == 0, "sizes must not be null");
+    *out = allocateValue(unwrap(context)->allocator(), type, {sizes, static_cast<size_t>(rank)});
+  });
+}
+
+void rt_value_release(rt_value *value) {
+  if (value)
+    releaseValue(*value);
+}

@@ -1,0 +1,109 @@
+#include "engine/call/call.h"
+
+#include "engine/call/operands.h"
+
+namespace rt {
+namespace {
+
+/// With less stack than this to spare, or on a fiber, whose stack is of unknown size, a call moves
+/// to a stack of its own.
+constexpr uintptr_t kLeastStack = uintptr_t{256} << 10;
+constexpr size_t kOwnStackSize = size_t{8} << 20;
+
+[[noreturn, gnu::cold]] void refuseCount(const Signature &signature, const std::string &noun,
+                                         const std::vector<Parameter> &expected, size_t given) {
+  constexpr size_t kMostListed = 8;
+  std::string types;
+  for (size_t i = 0; i < std::min(expected.size(), kMostListed); ++i)
+    types += (i == 0 ? " (" : ", ") + expected[i].text;
+  if (!expected.empty())
+    types += expected.size() > kMostListed ? ", ...)" : ")";
+  throw Error(RT_ERROR_INVALID_ARGUMENT,
+              "@" + signature.name + ": expected " + std::to_string(expected.size()) + " " + noun +
+                  (expected.size() == 1 ? "" : "s") + types + ", got " + std::to_string(given));
+}
+
+void runChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
+                const Configuration *options, ThreadState &thread, uintptr_t stackLimit) {
+  Scratch scratch;
+  Operands operands{function,
+                    function.info->signature,
+                    args,
+                    results,
+                    scratch.make<Argument>(args.size()),
+                    scratch.make<Result>(results.size())};
+  checkArguments(operands);
+  checkSuppliedResults(operands);
+  if (function.changesArguments)
+    resolveOverlaps(operands);
+
+  Call call(function, options, thread, stackLimit);
+  void *const *resultSlots = prepareResults(operands, call, scratch);
+  void *const *argumentSlots = passArguments(operands, call, scratch);
+  call.takeTurn(); // held to the end, since a result may be a view of a global
+  try {
+    if (abi::Status status = function.entry(&call.frame, argumentSlots, resultSlots))
+      call.frame.fail(status, "the call failed");
+  } catch (...) {
+    call.frame.failWithCurrentException();
+  }
+  // After a failure too, so that a view that was copied ends up as one that was not would.
+  if (function.changesArguments)
+    copyArgumentsBack(operands);
+  if (call.hasFailed())
+    call.throwFailure();
+  deliverResults(operands, call);
+}
+
+/// For a call that a host function makes. It stays on its stack, so that endless recursion through
+/// the host ends in an error.
+uintptr_t inheritStackLimit(const Function &function, const ThreadState &thread) {
+  uintptr_t here = stackPointer();
+  uintptr_t limit = thread.stack.contains(here) ? thread.stackLimit : thread.frame->stackLimit;
+  if (here < limit)
+    throw Error(RT_ERROR_CHECK, "@" + function.info->signature.name +
+                                    ": the stack is used up by recursion through a host function");
+  return limit;
+}
+
+} // namespace
+
+void callChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
+                 const Configuration *options) {
+  const Signature &signature = function.info->signature;
+  if (!function.entry)
+    function.refuseCall();
+  if (args.size() != signature.arguments.size())
+    refuseCount(signature, "argument", signature.arguments, args.size());
+  if (results.size() != signature.results.size())
+    refuseCount(signature, "result", signature.results, results.size());
+
+  ThreadState &thread = threadState();
+  uintptr_t here = stackPointer();
+  if (thread.stack.contains(here) && here > thread.stackLimit + kLeastStack) [[likely]]
+    return runChecked(function, args, results, options, thread, thread.stackLimit);
+  if (thread.frame)
+    return runChecked(function, args, results, options, thread,
+                      inheritStackLimit(function, thread));
+
+  BlockPtr stack = function.module->cpu().allocator->allocate(kOwnStackSize);
+  if (!stack)
+    throw std::bad_alloc();
+  auto low = reinterpret_cast<uintptr_t>(stack->data());
+  uintptr_t limit = StackBounds{low, low + kOwnStackSize}.limit();
+  runOnStack(stack->data(), kOwnStackSize,
+             [&] { runChecked(function, args, results, options, thread, limit); });
+}
+
+std::unique_ptr<Call> beginUncheckedCall(const Function &function, const Configuration *options) {
+  if (!function.entry)
+    function.refuseCall();
+  ThreadState &thread = threadState();
+  // On a fiber the end of the stack is unknown, so nothing is checked.
+  uintptr_t limit = thread.stack.contains(stackPointer()) ? thread.stackLimit : 0;
+  auto call = std::make_unique<Call>(function, options, thread, limit);
+  call->takeTurn();
+  return call;
+}
+
+} // namespace rt

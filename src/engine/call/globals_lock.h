@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <pthread.h>
+
+namespace rt {
+
+/// How a function must hold its module's mutable globals.
+enum class GlobalsAccess : uint8_t { None, Shared, Sole };
+
+/// A reader-writer lock under which, unlike std::shared_mutex, readers cannot starve a writer.
+class GlobalsLock {
+public:
+  GlobalsLock() = default;
+  GlobalsLock(const GlobalsLock &) = delete;
+  GlobalsLock &operator=(const GlobalsLock &) = delete;
+  ~GlobalsLock() { pthread_rwlock_destroy(&lock_); }
+
+  void lock(GlobalsAccess access) {
+    if (access == GlobalsAccess::Shared)
+      pthread_rwlock_rdlock(&lock_);
+    else
+      pthread_rwlock_wrlock(&lock_);
+  }
+  void unlock() { pthread_rwlock_unlock(&lock_); }
+
+private:
+  pthread_rwlock_t lock_ = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+};
+
+} // namespace rt

@@ -1,0 +1,141 @@
+// What generated code may ask of the engine. None of these throws.
+#include "engine/call/frame.h"
+#include "engine/host/callback.h"
+#include "engine/threads/loop_pieces.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace rt {
+namespace {
+
+Frame &ours(abi::Frame *frame) { return *static_cast<Frame *>(frame); }
+
+void *allocate(abi::Frame *frame, int64_t bytes, int64_t alignment, const char *where) {
+  try {
+    if (bytes < 0)
+      throw Error(RT_ERROR_CHECK, "the size of an allocation is negative or too large");
+    auto powerOfTwo = std::bit_ceil(static_cast<uint64_t>(std::max(alignment, abi::kAlignment)));
+    return ours(frame).ledger.allocate(bytes, powerOfTwo);
+  } catch (const std::exception &) {
+    ours(frame).failWithCurrentException(where);
+    return nullptr;
+  }
+}
+
+/// The caller's buffers are lent to the call's own frame alone, so that no lock is needed.
+std::span<OfferedBuffer> buffersOfferedTo(Frame &frame) {
+  return &frame == &frame.call.frame ? frame.call.offeredBuffers : std::span<OfferedBuffer>();
+}
+
+void *allocateResult(abi::Frame *frame, int64_t bytes, int64_t index, const char *where) {
+  std::span<OfferedBuffer> offers = buffersOfferedTo(ours(frame));
+  if (static_cast<size_t>(index) < offers.size()) {
+    OfferedBuffer &offer = offers[index];
+    if (offer.data && !offer.taken && offer.bytes == static_cast<uint64_t>(bytes)) {
+      offer.taken = true;
+      return offer.data;
+    }
+  }
+  return allocate(frame, bytes, abi::kAlignment, where);
+}
+
+abi::Status release(abi::Frame *frame, void *block, const char *where) {
+  if (!block || ours(frame).ledger.release(block))
+    return RT_OK;
+  for (OfferedBuffer &offer : buffersOfferedTo(ours(frame)))
+    if (offer.data == block && std::exchange(offer.taken, false))
+      return RT_OK;
+  try {
+    throw Error(RT_ERROR_CHECK,
+                "cannot free a buffer that this call did not allocate, or has already freed");
+  } catch (const std::exception &) {
+    return ours(frame).failWithCurrentException(where);
+  }
+}
+
+abi::Status fail(abi::Frame *frame, abi::Status code, const char *format, const int64_t *values) {
+  try {
+    std::string message;
+    for (const char *next = format; *next; ++next) {
+      if (next[0] == '%' && next[1] == 'd') {
+        message += std::to_string(*values++);
+        ++next;
+        continue;
+      }
+      message += *next;
+      if (next[0] == '%' && next[1] == '%')
+        ++next;
+    }
+    return ours(frame).fail(code, std::move(message));
+  } catch (const std::bad_alloc &) {
+    return ours(frame).failWithCurrentException();
+  }
+}
+
+class ParallelLoop final : public ThreadPool::Job {
+public:
+  ParallelLoop(Frame &caller, int64_t count, int64_t seats, abi::Task task, void *captures)
+      : pieces_(count, seats), caller_(caller), task_(task), captures_(captures) {
+    caller_.ledger.share();
+  }
+  ParallelLoop(const ParallelLoop &) = delete;
+  ParallelLoop &operator=(const ParallelLoop &) = delete;
+  ~ParallelLoop() { caller_.ledger.unshare(); }
+
+  void work(int64_t seat) override {
+    Call &call = caller_.call;
+    ThreadState &thread = seat == 0 ? caller_.thread : threadState();
+    Ledger ledger(&caller_.ledger);
+    Frame frame(call, ledger, thread, seat == 0 ? caller_.stackLimit : thread.stackLimit,
+                /*threadCount=*/1);
+    try {
+      pieces_.drain(seat, [&](int64_t begin, int64_t end) {
+        if (call.hasFailed())
+          return false;
+        if (abi::Status status = task_(&frame, captures_, begin, end))
+          frame.fail(status, "a task failed");
+        return true;
+      });
+    } catch (...) {
+      frame.failWithCurrentException();
+    }
+  }
+
+private:
+  LoopPieces pieces_;
+  Frame &caller_;
+  abi::Task task_;
+  void *captures_;
+};
+
+abi::Status parallelFor(abi::Frame *frame, int64_t count, abi::Task task, void *captures) {
+  int64_t seats = std::min(count, frame->threadCount);
+  if (seats <= 1)
+    return count > 0 ? task(frame, captures, 0, count) : RT_OK;
+  Call &call = ours(frame).call;
+  try {
+    ParallelLoop loop(ours(frame), count, seats, task, captures);
+    call.function.module->cpu().pool.get().run(loop, seats);
+  } catch (const std::exception &) {
+    ours(frame).failWithCurrentException();
+  }
+  return frame->status = call.status();
+}
+
+abi::Status callImport(abi::Frame *frame, int64_t index, void *const *args, void *const *results) {
+  try {
+    const BoundImports &imports = ours(frame).call.function.module->imports();
+    runCallback(imports.signature(index), imports.callback(index), ours(frame).ledger, args,
+                results);
+    return RT_OK;
+  } catch (...) {
+    return ours(frame).failWithCurrentException();
+  }
+}
+
+} // namespace
+
+const abi::Services kServices{allocate, allocateResult, release, fail, parallelFor, callImport};
+
+} // namespace rt

@@ -1,0 +1,91 @@
+#include "engine/context.h"
+
+#include "engine/threads/float_mode.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/text.h"
+
+#include <filesystem>
+
+namespace rt {
+namespace {
+
+void checkDevice(const Options &options) {
+  if (options.load && options.device != kCpuDevice.name)
+    throw Error(RT_ERROR_NOT_FOUND, "there is no device " + quote(options.device) +
+                                        "; the devices are: " + kCpuDevice.name);
+}
+
+/// The compile service checks this too, but only once the source has been read or copied.
+void checkSourceSize(uint64_t size, const Options &options) {
+  if (size > options.maxSourceSize)
+    throw Error(RT_ERROR_LIMIT, options.sourceName + ": the source has " + std::to_string(size) +
+                                    " bytes, more than max_source_size (" +
+                                    formatSize(options.maxSourceSize) + ")");
+}
+
+} // namespace
+
+Context::Context(const Configuration *defaults)
+    : defaults_(defaults ? *defaults : Configuration()) {
+  checkDevice(defaults_.options());
+}
+
+std::string Context::runCompiler(std::string source, std::string_view stage,
+                                 const Configuration &configuration) {
+  CompileRequest request{std::move(source), configuration.options(), std::string(stage)};
+  checkDevice(request.options);
+  CompileReply reply;
+  {
+    DefaultFloatMode mode; // a compiler in this process folds constants with libm
+    reply = compiler_.run(request);
+  }
+  if (configuration.onWarning)
+    for (const std::string &warning : reply.warnings)
+      configuration.onWarning(configuration.warningUserData, warning.c_str(), warning.size());
+  if (reply.code != RT_OK)
+    throw Error(reply.code, reply.error);
+  return std::move(reply.output);
+}
+
+std::unique_ptr<Module> Context::compile(std::string_view source, const Configuration *over) {
+  Configuration configuration = defaults_.overlaidWith(over);
+  checkSourceSize(source.size(), configuration.options());
+  std::string artifact = runCompiler(std::string(source), "", configuration);
+  return std::make_unique<Module>(artifact, configuration, cpu_);
+}
+
+std::unique_ptr<Module> Context::compileFile(const std::string &path, const Configuration *over) {
+  Configuration configuration = defaults_.overlaidWith(over);
+  if (!configuration.isSet("source_name"))
+    configuration.set("source_name", path);
+  std::error_code unknown;
+  if (uint64_t size = std::filesystem::file_size(path, unknown); !unknown)
+    checkSourceSize(size, configuration.options());
+  std::string artifact = runCompiler(readFile(path), "", configuration);
+  return std::make_unique<Module>(artifact, configuration, cpu_);
+}
+
+std::string Context::dump(std::string_view source, std::string_view stage,
+                          const Configuration *over) {
+  if (stage.empty())
+    throw Error(RT_ERROR_INVALID_ARGUMENT, "the stage to dump must have a name");
+  return runCompiler(std::string(source), stage, defaults_.overlaidWith(over));
+}
+
+std::unique_ptr<Module> Context::load(std::string_view bytes, const Configuration *over) {
+  Configuration configuration = defaults_.overlaidWith(over);
+  checkDevice(configuration.options());
+  return std::make_unique<Module>(bytes, configuration, cpu_);
+}
+
+std::unique_ptr<Module> Context::loadFile(const std::string &path, const Configuration *over) {
+  std::string bytes = readFile(path);
+  try {
+    return load(bytes, over);
+  } catch (const Error &error) {
+    throw Error(error.code(), path + ": " + error.what());
+  }
+}
+
+} // namespace rt

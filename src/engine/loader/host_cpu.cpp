@@ -1,0 +1,63 @@
+#include "engine/loader/host_cpu.h"
+
+#include "support/error.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
+#include <optional>
+
+namespace rt {
+namespace {
+
+bool hostHas(const std::string &feature) {
+  // Never destroyed, since a thread may load a module while the process exits.
+  static const auto *const features = [] {
+    auto *found = new llvm::StringMap<bool>(llvm::sys::getHostCPUFeatures());
+#if defined(__x86_64__)
+    // LLVM has names for these, but does not probe for what every x86-64 has.
+    for (const char *universal : {"x87", "nopl", "64bit"})
+      (*found)[universal] = true;
+#endif
+    return found;
+  }();
+  return features->lookup(feature);
+}
+
+/// Empty if this machine can run it.
+std::string obstacleTo(const Variant &variant) {
+  llvm::Triple host(llvm::sys::getProcessTriple());
+  llvm::Triple target(variant.triple);
+  if (target.getArch() != host.getArch() || target.getOS() != host.getOS())
+    return "is for " + variant.triple + ", not " + host.str();
+  std::string missing;
+  for (const std::string &feature : variant.features)
+    if (!hostHas(feature))
+      missing += (missing.empty() ? "needs " : ", ") + feature;
+  return missing;
+}
+
+} // namespace
+
+const std::string &hostCpuName() {
+  static const auto *const name = new std::string(llvm::sys::getHostCPUName());
+  return *name;
+}
+
+size_t chooseVariant(const std::vector<Variant> &variants) {
+  std::optional<size_t> best;
+  std::string obstacles;
+  for (size_t i = 0; i < variants.size(); ++i) {
+    if (std::string obstacle = obstacleTo(variants[i]); !obstacle.empty())
+      obstacles += "its code for " + variants[i].cpu + " " + obstacle + "; ";
+    else if (!best || variants[i].features.size() > variants[*best].features.size())
+      best = i;
+  }
+  if (!best)
+    throw Error(RT_ERROR_ARTIFACT, "this CPU (" + hostCpuName() + ") cannot run the module: " +
+                                       obstacles + "compile it for a target that this CPU has");
+  return *best;
+}
+
+} // namespace rt

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "artifact/artifact.h"
+
+#include <string>
+#include <vector>
+
+namespace rt {
+
+/// By LLVM's name: "znver3".
+const std::string &hostCpuName();
+
+/// The position of the most capable variant that this machine can run. If there is none, throws an
+/// Error that says what each lacks.
+size_t chooseVariant(const std::vector<Variant> &variants);
+
+} // namespace rt

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "engine/memory/mapping.h"
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rt {
+
+struct LinkInput {
+  std::span<const std::string> objects;
+  std::string_view constants;
+  std::span<void *const> imports;
+  /// For abi::kCurrentFrameSymbol.
+  void *currentFrame = nullptr;
+  /// Whether exceptions may pass through the code. Every throw in the process searches the tables
+  /// of all such modules, so the others register none.
+  bool unwindable = false;
+};
+
+/// A variant in memory and ready to run: its data, code, imports and constants in one mapping.
+class Image {
+public:
+  /// Copies all that it needs. Throws an Error if the objects are wrong.
+  explicit Image(const LinkInput &input);
+  Image(const Image &) = delete;
+  Image &operator=(const Image &) = delete;
+  ~Image();
+
+  /// Null if no object defines it.
+  void *find(std::string_view symbol) const;
+  std::string_view constants() const { return constants_; }
+
+private:
+  friend class Linker;
+
+  Mapping memory_;
+  std::string_view constants_;
+  std::map<std::string, void *, std::less<>> symbols_;
+  std::vector<void *> unwindTables_;
+};
+
+} // namespace rt

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "artifact/abi.h"
+#include "artifact/artifact.h"
+#include "engine/call/globals_lock.h"
+#include "engine/configuration.h"
+#include "engine/device.h"
+#include "engine/host/imports.h"
+#include "engine/loader/linker.h"
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+namespace rt {
+
+class Module;
+
+struct Function {
+  const Module *module = nullptr;
+  const FunctionInfo *info = nullptr;
+  /// Null if the module is not loaded, or the function cannot be called.
+  abi::Entry entry = nullptr;
+  GlobalsAccess globals = GlobalsAccess::None;
+  /// Some argument may be written or freed, so it matters whether arguments overlap.
+  bool changesArguments = false;
+  /// The signature as the C ABI shows it.
+  std::vector<rt_parameter> arguments;
+  std::vector<rt_parameter> results;
+
+  /// Throws an Error that says why there is no entry.
+  [[noreturn]] void refuseCall() const;
+};
+
+/// An artifact, and unless the `load` option is off, its code in memory. It does not change once
+/// made, but for its mutable globals.
+class Module {
+public:
+  Module(std::string_view bytes, const Configuration &configuration,
+         std::shared_ptr<CpuResources> cpu);
+  Module(const Module &) = delete;
+  Module &operator=(const Module &) = delete;
+
+  /// The artifact as it was compiled: mutable globals have their first values.
+  std::string save() const;
+
+  const std::vector<Function> &functions() const { return functions_; }
+  /// Throws an Error if there is none.
+  const Function &function(std::string_view name) const;
+
+  CpuResources &cpu() const { return *cpu_; }
+  const CallLimits &limits() const { return limits_; }
+  /// Only of a loaded module.
+  const BoundImports &imports() const { return *imports_; }
+  GlobalsLock &globalsLock() const { return globalsLock_.get(); }
+
+private:
+  void link(std::string_view constants, const Options &options);
+  void listFunctions();
+  bool reachesHost() const;
+
+  std::shared_ptr<CpuResources> cpu_;
+  CallLimits limits_;
+  /// Without the constants of the loaded variant, whose one copy is in the image.
+  Artifact artifact_;
+  std::optional<size_t> loadedVariant_;
+  Bindings bindings_;
+  std::unique_ptr<BoundImports> imports_;
+  std::unique_ptr<Image> image_;
+  std::vector<Function> functions_;
+  std::unordered_map<std::string_view, const Function *> functionsByName_;
+  mutable PerProcess<GlobalsLock> globalsLock_;
+};
+
+} // namespace rt
