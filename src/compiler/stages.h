@@ -25,7 +25,10 @@ void addLlvmStage(mlir::OpPassManager &passes);
 void addBufferizeStep(mlir::OpPassManager &passes);
 /// Decides where each buffer lives and when it is freed.
 void addMemoryPlanStep(mlir::OpPassManager &passes);
-/// Guards loads, stores, views, casts, divisions and allocation sizes with `rt.check`.
+/// Checks the shapes of the ops that rt-import has made of tosa and the like.
+void addImportedShapeChecksStep(mlir::OpPassManager &passes);
+/// Guards loads, stores, views, casts, divisions and allocation sizes with `rt.check`, and turns the
+/// linalg ops that remain into loops.
 void addElementChecksStep(mlir::OpPassManager &passes);
 /// Expands math and complex ops, scalar or vector, to arithmetic or to calls of libm.
 void addMathStep(mlir::OpPassManager &passes);
