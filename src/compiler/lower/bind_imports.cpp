@@ -19,9 +19,6 @@ using namespace mlir;
 namespace rt::lower {
 namespace {
 
-/// The math step's name for a function of libm, which keeps it apart from the user's symbols.
-constexpr StringLiteral kLibmPrefix = "rt.libm.";
-
 class ImportBinder {
 public:
   explicit ImportBinder(ModuleOp module)
@@ -106,14 +103,16 @@ private:
     auto lowered = dyn_cast<LLVM::LLVMFuncOp>(*function);
     ImportStub stub;
     stub.takesCallback = whyNotCallable(record).empty() && !(lowered && hasOwnConvention(lowered));
-    stub.cInterface = function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()) && !lowered;
+    stub.cInterface =
+        function->removeAttr(LLVM::LLVMDialect::getEmitCWrapperAttrName()) && !lowered;
     record.traits = (stub.cInterface ? uint32_t{Record::CInterface} : 0) |
                     (stub.takesCallback ? 0 : uint32_t{Record::NeedsAddress});
     stub.slot = slotOf(record);
     if (lowered && !stub.takesCallback)
       return useAddress(lowered, stub.slot, uses);
 
-    for (Type type : llvm::concat<const Type>(record.actual.getInputs(), record.actual.getResults()))
+    for (Type type :
+         llvm::concat<const Type>(record.actual.getInputs(), record.actual.getResults()))
       if (!converter_.convertType(type))
         return function.emitError("the declared function @")
                << record.name.getValue() << " cannot take or return " << type;

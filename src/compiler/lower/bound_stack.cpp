@@ -88,7 +88,8 @@ bool outlivesIteration(LLVM::AllocaOp alloca, DominanceInfo &dominance) {
         if (!argument || !dominance.properlyDominates(alloca->getBlock(), argument->getOwner()))
           return true;
         carriers.insert(*argument);
-      } else if (auto store = dyn_cast<LLVM::StoreOp>(user); store && &use == &store.getValueMutable()) {
+      } else if (auto store = dyn_cast<LLVM::StoreOp>(user);
+                 store && &use == &store.getValueMutable()) {
         LLVM::AllocaOp holder = slotBehind(store.getAddr());
         if (!holder || !dominance.dominates(alloca->getBlock(), holder->getBlock()))
           return true;

@@ -40,8 +40,7 @@ void writeConstant(ElementsAttr value, char *out) {
   }
   // Raw data is laid out like memory but for splats, booleans (bits) and odd widths (no padding).
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value);
-  if (dense && !dense.getElementType().isInteger(1) &&
-      std::ssize(dense.getRawData()) == size) {
+  if (dense && !dense.getElementType().isInteger(1) && std::ssize(dense.getRawData()) == size) {
     std::memcpy(out, dense.getRawData().data(), size);
     return;
   }

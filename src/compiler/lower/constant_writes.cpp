@@ -32,8 +32,8 @@ void checkOutside(memref::GlobalOp constant, Value buffer, Operation *writer) {
   Value start = memref::ExtractAlignedPointerAsIndexOp::create(emit, data);
   Value target = memref::ExtractAlignedPointerAsIndexOp::create(emit, buffer);
   Value distance = arith::SubIOp::create(emit, target, start);
-  Value size = arith::ConstantIndexOp::create(
-      emit, type.getNumElements() * storageSize(type.getElementType()));
+  Value size = arith::ConstantIndexOp::create(emit, type.getNumElements() *
+                                                        storageSize(type.getElementType()));
   Value outside = arith::CmpIOp::create(emit, arith::CmpIPredicate::uge, distance, size);
   ir::CheckOp::create(emit, outside,
                       "cannot write to the constant @" + escapePercents(userNameOf(constant)),

@@ -80,9 +80,9 @@ void redirectMalloc(ModuleOp module) {
   for (auto call : collect<LLVM::CallOp>(module)) {
     Emitter emit(call);
     if (call.getCallee() == "malloc" || call.getCallee() == "_mlir_memref_to_llvm_alloc") {
-      replace(call, ir::AllocateOp::create(emit, emit.pointerType(), call.getOperand(0), 0,
-                                           IntegerAttr())
-                        .getBlock());
+      replace(call,
+              ir::AllocateOp::create(emit, emit.pointerType(), call.getOperand(0), 0, IntegerAttr())
+                  .getBlock());
     } else if (call.getCallee() == "free" || call.getCallee() == "_mlir_memref_to_llvm_free") {
       ir::ReleaseOp::create(emit, call.getOperand(0));
       call.erase();
@@ -107,7 +107,8 @@ LogicalResult reportLeftovers(ModuleOp module) {
   });
   if (!left)
     return success();
-  auto error = emitError(left->getLoc()) << "'" << left->getName() << "' cannot be lowered for the CPU";
+  auto error = emitError(left->getLoc())
+               << "'" << left->getName() << "' cannot be lowered for the CPU";
   if (left->getNumOperands() + left->getNumResults() != 0)
     error << " with the types "
           << FunctionType::get(left->getContext(), left->getOperandTypes(), left->getResultTypes());

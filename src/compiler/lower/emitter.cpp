@@ -25,9 +25,8 @@ Layout layoutOf(Type type) {
     return Layout{element.size * count, element.alignment};
   };
   return TypeSwitch<Type, Layout>(type)
-      .Case<IntegerType, FloatType>([](Type scalar) {
-        return layoutOfBits(scalar.getIntOrFloatBitWidth());
-      })
+      .Case<IntegerType, FloatType>(
+          [](Type scalar) { return layoutOfBits(scalar.getIntOrFloatBitWidth()); })
       .Case([&](ComplexType complex) { return repeat(layoutOf(complex.getElementType()), 2); })
       .Case([&](VectorType vector) {
         Type lane = vector.getElementType();

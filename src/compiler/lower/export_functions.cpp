@@ -79,7 +79,8 @@ Record describe(FunctionOpInterface function, const BufferFlow &flow, const Glob
   return record;
 }
 
-/// A declaration with no declared type is a runtime symbol, or was made by a pass, and keeps its name.
+/// A declaration with no declared type is a runtime symbol, or was made by a pass, and keeps its
+/// name.
 void hideSymbols(ModuleOp module) {
   Renaming renaming;
   for (auto symbol : module.getOps<SymbolOpInterface>()) {

@@ -23,7 +23,8 @@ void finishFunction(LLVM::LLVMFuncOp function) {
     function.removeComdatAttr();
   }
   // A host function's exception unwinds through generated code to the engine.
-  function.setUwtableKindAttr(LLVM::UWTableKindAttr::get(function.getContext(), LLVM::uwtable::UWTableKind::Async));
+  function.setUwtableKindAttr(
+      LLVM::UWTableKindAttr::get(function.getContext(), LLVM::uwtable::UWTableKind::Async));
   function.setNoUnwind(false);
 }
 

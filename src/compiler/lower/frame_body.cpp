@@ -37,7 +37,8 @@ private:
   void rewrite(Emitter &emit, ir::CheckOp check) {
     Block *failing = function_.addBlock();
     Emitter cold(check.getLoc(), failing);
-    Value values = check.getValues().empty() ? cold.null() : roomForValues(check.getValues().size());
+    Value values =
+        check.getValues().empty() ? cold.null() : roomForValues(check.getValues().size());
     for (auto [position, value] : llvm::enumerate(check.getValues()))
       cold.store(value, values, position * sizeof(int64_t));
     Value format = text(cold, escapePercents(placeOf(check.getLoc())) + check.getMessage().str());
@@ -52,7 +53,8 @@ private:
     const std::optional<uint64_t> position = allocate.getPosition();
     Value detail = emit.i64(static_cast<int64_t>(position.value_or(allocate.getAlignment())));
     LLVM::CallOp call = callService(
-        emit, position ? offsetof(abi::Services, allocateResult) : offsetof(abi::Services, allocate),
+        emit,
+        position ? offsetof(abi::Services, allocateResult) : offsetof(abi::Services, allocate),
         emit.pointerType(), {allocate.getBytes(), detail, text(emit, placeOf(emit.getLoc()))});
     // A result's block may be the caller's, of which nothing is known.
     if (!position)
@@ -73,7 +75,10 @@ private:
   }
 
   void rewrite(Emitter &emit, ir::ParallelForOp loop) {
-    Value task = LLVM::AddressOfOp::create(emit, module_.framed.lookup(loop.getTaskAttr().getAttr()));
+    LLVM::LLVMFuncOp body = module_.framed.lookup(loop.getTaskAttr().getAttr());
+    // A short loop calls it directly, which is not worth a second copy.
+    body.setNoInline(true);
+    Value task = LLVM::AddressOfOp::create(emit, body);
     delegate(emit, loop, offsetof(abi::Services, parallelFor),
              {loop.getCount(), task, loop.getCaptures()});
   }
@@ -127,7 +132,8 @@ private:
     Type type = function_.getFunctionType().getReturnType();
     Value returned = status;
     if (type != status.getType())
-      returned = LLVM::InsertValueOp::create(emit, LLVM::ZeroOp::create(emit, type), status, ArrayRef<int64_t>{0});
+      returned = LLVM::InsertValueOp::create(emit, LLVM::ZeroOp::create(emit, type), status,
+                                             ArrayRef<int64_t>{0});
     if (result)
       returned = LLVM::InsertValueOp::create(emit, returned, result, 1);
     LLVM::ReturnOp::create(emit, returned);

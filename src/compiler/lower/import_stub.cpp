@@ -117,7 +117,8 @@ void defineImportStub(FunctionOpInterface declaration, const ImportStub &stub, L
     emitReturn(emit, declaration, callCallback(emit, declaration, stub.slot, converter));
     emit.setInsertionPointToEnd(direct);
   }
-  emitReturn(emit, declaration, callAddress(emit, declaration, address, stub.cInterface, converter));
+  emitReturn(emit, declaration,
+             callAddress(emit, declaration, address, stub.cInterface, converter));
 }
 
 } // namespace rt::lower

@@ -36,7 +36,9 @@ public:
     return count;
   }
 
-  Value add(Value left, Value right) { return watch(emit_.createOrFold<arith::AddIOp>(left, right)); }
+  Value add(Value left, Value right) {
+    return watch(emit_.createOrFold<arith::AddIOp>(left, right));
+  }
 
   Value multiply(Value left, Value right) {
     SmallVector<Value, 2> halves;
@@ -79,7 +81,8 @@ FailureOr<Extent> measure(Emitter &emit, MemRefType type, ValueRange dynamicSize
                   emit.getI64Type(), dynamicSizes[type.getDynamicDimIndex(dimension)])));
   extent.strides.resize(strides.size());
   Value elements = counter.constant(1);
-  for (auto [size, fixed, stride] : llvm::reverse(llvm::zip(extent.sizes, strides, extent.strides))) {
+  for (auto [size, fixed, stride] :
+       llvm::reverse(llvm::zip(extent.sizes, strides, extent.strides))) {
     const bool compact = type.getLayout().isIdentity() || ShapedType::isDynamic(fixed);
     stride = compact ? elements : counter.watch(counter.constant(fixed));
     Value span = counter.multiply(size, stride);
@@ -109,12 +112,14 @@ LogicalResult lowerAlloc(memref::AllocOp alloc, const LLVMTypeConverter &convert
 
   // A vector in memory is aligned to its size.
   Type element = alloc.getType().getElementType();
-  const uint64_t natural = isa<VectorType>(element) ? llvm::bit_floor<uint64_t>(storageSize(element)) : 0;
+  const uint64_t natural =
+      isa<VectorType>(element) ? llvm::bit_floor<uint64_t>(storageSize(element)) : 0;
   IntegerAttr position;
   if (auto result = alloc->getAttrOfType<IntegerAttr>(kResultAttr))
     position = emit.getI64IntegerAttr(result.getValue().getSExtValue());
-  Value block = ir::AllocateOp::create(emit, emit.pointerType(), extent->bytes,
-                                       std::max(alloc.getAlignment().value_or(0), natural), position);
+  Value block =
+      ir::AllocateOp::create(emit, emit.pointerType(), extent->bytes,
+                             std::max(alloc.getAlignment().value_or(0), natural), position);
 
   auto descriptor = MemRefDescriptor::poison(emit, loc, descriptorType);
   descriptor.setAllocatedPtr(emit, loc, block);
@@ -135,10 +140,11 @@ LogicalResult lowerDealloc(memref::DeallocOp dealloc, const LLVMTypeConverter &c
   if (!descriptorType)
     return dealloc.emitError("cannot free ") << type << ": it has no form in memory";
   Value descriptor = emit.convert(dealloc.getMemref(), descriptorType);
-  Value block = isa<MemRefType>(type)
-                    ? MemRefDescriptor(descriptor).allocatedPtr(emit, emit.getLoc())
-                    : emit.load(emit.pointerType(), UnrankedMemRefDescriptor(descriptor)
-                                                        .memRefDescPtr(emit, emit.getLoc()));
+  Value block =
+      isa<MemRefType>(type)
+          ? MemRefDescriptor(descriptor).allocatedPtr(emit, emit.getLoc())
+          : emit.load(emit.pointerType(),
+                      UnrankedMemRefDescriptor(descriptor).memRefDescPtr(emit, emit.getLoc()));
   ir::ReleaseOp::create(emit, block);
   dealloc.erase();
   return success();

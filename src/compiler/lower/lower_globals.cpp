@@ -87,10 +87,9 @@ private:
              << " bytes in all";
     objectBytes_ += *bytes;
 
-    LLVM::GlobalOp storage =
-        value && !filled
-            ? addByteArray(symbols_, global.getLoc(), global.getName(), constantBytes(value))
-            : addZeros(global.getName(), *bytes);
+    LLVM::GlobalOp storage = value && !filled ? addByteArray(symbols_, global.getLoc(),
+                                                             global.getName(), constantBytes(value))
+                                              : addZeros(global.getName(), *bytes);
     storage.setConstant(global.getConstant() && value && !filled);
     storage.setAlignment(std::max<uint64_t>(alignment, abi::kAlignment));
     if (filled) {
@@ -131,7 +130,8 @@ private:
 
     Emitter emit(module_.getLoc(), module_.getBody());
     auto fill = LLVM::LLVMFuncOp::create(
-        emit, "rt.fill_globals", LLVM::LLVMFunctionType::get(emit.getType<LLVM::LLVMVoidType>(), {}));
+        emit, "rt.fill_globals",
+        LLVM::LLVMFunctionType::get(emit.getType<LLVM::LLVMVoidType>(), {}));
     Block *start = fill.addEntryBlock(emit);
     Block *test = fill.addBlock();
     Block *claim = fill.addBlock();
@@ -145,8 +145,8 @@ private:
     emit.setInsertionPointToEnd(test);
     auto seen = LLVM::LoadOp::create(emit, emit.getI32Type(), flag, alignof(State));
     seen.setOrdering(LLVM::AtomicOrdering::acquire);
-    LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, seen, emit.i32(Filled)), done,
-                           claim);
+    LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, seen, emit.i32(Filled)),
+                           done, claim);
 
     emit.setInsertionPointToEnd(claim);
     Value before = LLVM::AtomicRMWOp::create(emit, LLVM::AtomicBinOp::max, flag, emit.i32(Filling),
@@ -174,13 +174,15 @@ private:
 
   void emitFill(Emitter &emit, LLVM::GlobalOp storage, StringRef element) {
     Value target = LLVM::AddressOfOp::create(emit, storage);
-    Value pattern = LLVM::AddressOfOp::create(
-        emit, addByteArray(symbols_, emit.getLoc(), "rt.splat", element));
+    Value pattern =
+        LLVM::AddressOfOp::create(emit, addByteArray(symbols_, emit.getLoc(), "rt.splat", element));
     Value zero = emit.i64(0);
     Value step = emit.i64(std::ssize(element));
-    auto loop = scf::ForOp::create(emit, zero, emit.i64(storageSize(storage.getGlobalType())), step);
+    auto loop =
+        scf::ForOp::create(emit, zero, emit.i64(storageSize(storage.getGlobalType())), step);
     Emitter body(loop.getBody()->getTerminator());
-    LLVM::MemcpyOp::create(body, body.advance(target, loop.getInductionVar()), pattern, step, false);
+    LLVM::MemcpyOp::create(body, body.advance(target, loop.getInductionVar()), pattern, step,
+                           false);
   }
 
   ModuleOp module_;

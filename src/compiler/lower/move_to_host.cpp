@@ -11,6 +11,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Transforms.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -36,9 +37,26 @@ void eraseMemorySpaces(ModuleOp module) {
     replace(spaceCast, spaceCast.getSource());
 }
 
+LogicalResult refuseScalableVectors(ModuleOp module) {
+  const auto isScalable = [](Type type) {
+    auto vector = dyn_cast<VectorType>(type);
+    return vector && vector.isScalable();
+  };
+  const WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    if (isa<vector::VectorScaleOp, LLVM::vscale>(op) ||
+        llvm::any_of(op->getResultTypes(), isScalable))
+      return emitError(op->getLoc())
+             << "'" << op->getName() << "' uses scalable vectors, which this CPU does not have";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 } // namespace
 
 LogicalResult moveToHost(ModuleOp module) {
+  if (failed(refuseScalableVectors(module)))
+    return failure();
   eraseMemorySpaces(module);
   IRRewriter rewriter(module.getContext());
   // rt-bound-stack keeps loops from growing the stack, and upstream cannot lower loops in a scope.

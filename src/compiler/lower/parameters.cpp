@@ -129,7 +129,8 @@ Signature signatureOf(const Record &record) {
     signature.arguments.push_back(parameterOf(declared, actual));
     signature.arguments.back().flags |= flags;
   }
-  for (auto [declared, actual] : llvm::zip(record.declared.getResults(), record.actual.getResults()))
+  for (auto [declared, actual] :
+       llvm::zip(record.declared.getResults(), record.actual.getResults()))
     signature.results.push_back(parameterOf(declared, actual));
   return signature;
 }

@@ -84,8 +84,8 @@ void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-lower-copies", lower::lowerCopies);
   addStep(passes, "rt-lower-allocations", lower::lowerAllocations);
   addStep(passes, "rt-lower-globals", lower::lowerGlobals);
-  addStep(passes, "rt-lower-checks", lower::lowerChecks);
   addStep(passes, "rt-outline-parallel-loops", lower::outlineParallelLoops);
+  addStep(passes, "rt-lower-checks", lower::lowerChecks);
   addStep(passes, "rt-bind-imports", lower::bindImports);
 }
 

@@ -9,13 +9,13 @@ mlir::LogicalResult flattenModules(mlir::ModuleOp module);
 mlir::LogicalResult lowerOpenMp(mlir::ModuleOp module);
 mlir::LogicalResult moveToHost(mlir::ModuleOp module);
 mlir::LogicalResult exportFunctions(mlir::ModuleOp module);
-mlir::LogicalResult lowerVectors(mlir::ModuleOp module);
 mlir::LogicalResult lowerPrints(mlir::ModuleOp module);
+mlir::LogicalResult lowerVectors(mlir::ModuleOp module);
 mlir::LogicalResult lowerCopies(mlir::ModuleOp module);
 mlir::LogicalResult lowerAllocations(mlir::ModuleOp module);
 mlir::LogicalResult lowerGlobals(mlir::ModuleOp module);
-mlir::LogicalResult lowerChecks(mlir::ModuleOp module);
 mlir::LogicalResult outlineParallelLoops(mlir::ModuleOp module);
+mlir::LogicalResult lowerChecks(mlir::ModuleOp module);
 mlir::LogicalResult bindImports(mlir::ModuleOp module);
 
 mlir::LogicalResult convertToLlvm(mlir::ModuleOp module);

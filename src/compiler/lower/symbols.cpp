@@ -38,11 +38,12 @@ bool isRuntimeSymbol(StringRef name, FunctionType type) {
   if (name.starts_with("__"))
     return true;
   const bool single = name.ends_with("f") && names.contains(name.drop_back());
-  return llvm::all_of(llvm::concat<const Type>(type.getInputs(), type.getResults()), [&](Type part) {
-    if (isa<FloatType>(part))
-      return single ? part.isF32() : part.isF64();
-    return part.isSignlessInteger() || isa<LLVM::LLVMPointerType, LLVM::LLVMStructType>(part);
-  });
+  return llvm::all_of(
+      llvm::concat<const Type>(type.getInputs(), type.getResults()), [&](Type part) {
+        if (isa<FloatType>(part))
+          return single ? part.isF32() : part.isF64();
+        return part.isSignlessInteger() || isa<LLVM::LLVMPointerType, LLVM::LLVMStructType>(part);
+      });
 }
 
 void forEachReference(Operation *function, function_ref<void(Operation *, StringAttr)> visit) {

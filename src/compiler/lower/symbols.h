@@ -5,6 +5,9 @@
 
 namespace rt::lower {
 
+/// The math step's name for a function of libm, which keeps it apart from the user's symbols.
+inline constexpr llvm::StringLiteral kLibmPrefix = "rt.libm.";
+
 using Renaming = llvm::DenseMap<mlir::StringAttr, mlir::StringAttr>;
 
 /// Updates all references under `module` in one walk. The symbols themselves are the caller's.

@@ -56,7 +56,8 @@ void addFrameToType(LLVM::LLVMFuncOp function) {
   LLVM::LLVMFunctionType type = function.getFunctionType();
   Type returned = emit.getI32Type();
   if (function.getNumResults() != 0)
-    returned = LLVM::LLVMStructType::getLiteral(emit.getContext(), {returned, type.getReturnType()});
+    returned =
+        LLVM::LLVMStructType::getLiteral(emit.getContext(), {returned, type.getReturnType()});
   SmallVector<Type> parameters = {emit.pointerType()};
   llvm::append_range(parameters, type.getParams());
   function.setFunctionType(LLVM::LLVMFunctionType::get(returned, parameters, type.isVarArg()));
@@ -97,11 +98,13 @@ void definePlainWrapper(LLVM::LLVMFuncOp plain, LLVM::LLVMFuncOp framed, SymbolT
   Block *run = plain.addBlock();
   Block *skip = plain.addBlock();
   Value frame = currentFrame(emit, symbols);
-  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::ne, frame, emit.null()), test, skip);
+  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::ne, frame, emit.null()), test,
+                         skip);
 
   emit.setInsertionPointToEnd(test);
   Value status = emit.load(emit.getI32Type(), frame, offsetof(abi::Frame, status));
-  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, status, emit.i32(0)), run, skip);
+  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, status, emit.i32(0)), run,
+                         skip);
 
   emit.setInsertionPointToEnd(run);
   SmallVector<Value> operands = {frame};
@@ -109,10 +112,12 @@ void definePlainWrapper(LLVM::LLVMFuncOp plain, LLVM::LLVMFuncOp framed, SymbolT
   Value returned = LLVM::CallOp::create(emit, framed, operands).getResult();
   emit.store(statusOf(emit, returned), frame, offsetof(abi::Frame, status));
   const bool hasResult = plain.getNumResults() != 0;
-  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ExtractValueOp::create(emit, returned, 1) : Value());
+  LLVM::ReturnOp::create(emit,
+                         hasResult ? LLVM::ExtractValueOp::create(emit, returned, 1) : Value());
 
   emit.setInsertionPointToEnd(skip);
-  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ZeroOp::create(emit, plain.getResultTypes()[0]) : Value());
+  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ZeroOp::create(emit, plain.getResultTypes()[0])
+                                         : Value());
 }
 
 } // namespace
