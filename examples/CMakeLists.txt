@@ -1,6 +1,3 @@
-if(NOT TARGET runtime)
-  return()
-endif()
 foreach(source demo.c minimal.c checked_calls.cpp)
   cmake_path(GET source STEM name)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${source})

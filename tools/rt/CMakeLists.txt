@@ -9,9 +9,6 @@ add_library(rt_values STATIC array.cpp compare.cpp element.cpp float_format.cpp 
 target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(rt_values PUBLIC rt_support)
 
-if(NOT TARGET runtime)
-  return()
-endif()
 add_executable(rt arguments.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
                   library.cpp locate.cpp main.cpp program.cpp respell.cpp run.cpp)
 target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)

@@ -153,9 +153,8 @@ private:
     addOption(command, "--entry-point-result", "TYPE", invocation_.runnerResult,
               "The result's type, or void. A float then prints as 1.000000e+00.")
         ->group(group);
-    command
-        .add_option("--shared-libs",
-                    "Adds to --libraries. MLIR's runner libraries are built in, and skipped.")
+    command.add_option("--shared-libs")
+        ->description("Adds to --libraries. MLIR's runner libraries are built in, and skipped.")
         ->delimiter(',')
         ->option_text("LIST")
         ->group(group)
@@ -250,7 +249,8 @@ private:
     }
     const std::map<std::string, std::string> placeholders{
         {"integer", "N"}, {"size", "BYTES"}, {"list", "LIST"}, {"text", "TEXT"}};
-    return command.add_option(flag, description)
+    return command.add_option(flag)
+        ->description(description)
         ->option_text(key == "schedule" ? "FILE" : placeholders.at(type))
         ->take_all()
         ->each([this, key, type](const std::string &value) {
