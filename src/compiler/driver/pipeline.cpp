@@ -2,6 +2,7 @@
 
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
+#include "compiler/memory/passes.h"
 
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -124,6 +125,14 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
                         "' is not a pass of ours or of MLIR " LLVM_VERSION_STRING
                         "; the option takes default, reference or a list of passes");
 
+  std::string options = step.options;
+  if (name == "one-shot-bufferize" && step.anchors.empty()) {
+    addBufferizationGuardStep(passes);
+    // Without this upstream refuses a loop that yields a new tensor.
+    if (!StringRef(options).contains("allow-return-allocs-from-loops"))
+      options = "allow-return-allocs-from-loops " + options;
+  }
+
   OpPassManager *nested = &passes;
   for (const std::string &anchor : step.anchors)
     nested = anchor == "any" ? &nested->nestAny() : &nested->nest(anchor);
@@ -132,7 +141,7 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
     reason = ": " + StringRef(message.str()).trim().str();
     return failure();
   };
-  if (failed(entry->addToPipeline(*nested, step.options, onError)))
+  if (failed(entry->addToPipeline(*nested, options, onError)))
     return session.fail("pipeline: cannot add '" + step.name + "{" + step.options + "}'" + reason);
   return success();
 }

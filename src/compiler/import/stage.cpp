@@ -1,7 +1,14 @@
+#include "compiler/import/passes.h"
 #include "compiler/stages.h"
+
+#include "mlir/Pass/PassManager.h"
 
 namespace rt {
 
-void addImportStage(mlir::OpPassManager &) {}
+void addImportStage(mlir::OpPassManager &passes) {
+  passes.addPass(createImportDialectsPass());
+  passes.addPass(createImportGlobalsPass());
+  passes.addPass(createReduceToCorePass());
+}
 
 } // namespace rt

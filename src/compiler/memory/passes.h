@@ -3,11 +3,22 @@
 #include <memory>
 
 namespace mlir {
+class OpPassManager;
 class Pass;
 } // namespace mlir
 
 namespace rt {
 
+/// Rewrites what One-Shot Bufferize would get wrong or refuse, in ways that a schedule does not
+/// notice. It comes before the user's passes, which may bufferize.
+void addValueSemanticsStep(mlir::OpPassManager &passes);
+/// The rest of those rewrites, which come right before any run of One-Shot Bufferize.
+void addBufferizationGuardStep(mlir::OpPassManager &passes);
+
+std::unique_ptr<mlir::Pass> createKeepValueSemanticsPass();
+std::unique_ptr<mlir::Pass> createGuardBufferizationPass();
 std::unique_ptr<mlir::Pass> createBufferizePass();
+std::unique_ptr<mlir::Pass> createNormalizeBuffersPass();
+std::unique_ptr<mlir::Pass> createPlanMemoryPass();
 
 } // namespace rt

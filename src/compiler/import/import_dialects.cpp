@@ -1,0 +1,100 @@
+// Converts tosa, shape and quant where the module uses them, and refuses sparse tensors.
+//
+//   tosa.add %a, %b   =>   linalg.generic ins(%a, %b)
+#include "compiler/import/passes.h"
+#include "compiler/import/rewrites.h"
+
+#include "mlir/Conversion/ShapeToStandard/ShapeToStandard.h"
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToMLProgram/TosaToMLProgram.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
+#include "mlir/Dialect/Shape/IR/Shape.h"
+#include "mlir/Dialect/Shape/Transforms/Passes.h"
+#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace rt {
+namespace {
+
+struct Survey {
+  bool tosa = false, shape = false, quant = false;
+  Operation *sparse = nullptr;
+
+  explicit Survey(ModuleOp module) {
+    module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      tosa |= isa_and_nonnull<tosa::TosaDialect>(op->getDialect());
+      shape |= isa_and_nonnull<shape::ShapeDialect>(op->getDialect());
+      note(op, op->getResultTypes());
+      if (auto function = dyn_cast<FunctionOpInterface>(op)) {
+        note(op, function.getArgumentTypes());
+        note(op, function.getResultTypes());
+      }
+    });
+  }
+
+  void note(Operation *op, TypeRange types) {
+    for (Type type : types) {
+      quant |= isa<quant::QuantizedType>(getElementTypeOrSelf(type));
+      if (!sparse && sparse_tensor::getSparseTensorEncoding(type))
+        sparse = op;
+    }
+  }
+};
+
+void addTosaPasses(OpPassManager &passes) {
+  passes.addPass(createTosaToMLProgram());
+  passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
+  tosa::addTosaToLinalgPasses(passes, TosaToLinalgOptions(), TosaToLinalgNamedOptions(),
+                              /*validationOptions=*/std::nullopt);
+  TosaToArithPassOptions arithmetic;
+  arithmetic.includeApplyRescale = true;
+  passes.addNestedPass<func::FuncOp>(createTosaToArithPass(arithmetic));
+  passes.addNestedPass<func::FuncOp>(createTosaToTensorPass());
+  passes.addPass(createCanonicalizerPass());
+}
+
+void addShapePasses(OpPassManager &passes) {
+  passes.addPass(createShapeToShapeLoweringPass());
+  passes.addPass(createConvertShapeConstraintsPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createConvertShapeToStandardPass());
+  passes.addPass(createCanonicalizerPass());
+}
+
+struct ImportDialectsPass : PassWrapper<ImportDialectsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ImportDialectsPass)
+  StringRef getArgument() const override { return "rt-import-dialects"; }
+
+  void runOnOperation() override {
+    Survey survey(getOperation());
+    if (survey.sparse) {
+      emitError(survey.sparse->getLoc(),
+                "sparse tensors are not supported: use dense tensors, or lower them to buffers "
+                "first, for example with sparsification-and-bufferization");
+      return signalPassFailure();
+    }
+    OpPassManager passes(ModuleOp::getOperationName());
+    if (survey.tosa)
+      addTosaPasses(passes);
+    if (survey.shape)
+      addShapePasses(passes);
+    if ((survey.quant && failed(expandQuantization(getOperation()))) ||
+        (!passes.empty() && failed(runPipeline(passes, getOperation()))))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Pass> createImportDialectsPass() { return std::make_unique<ImportDialectsPass>(); }
+
+} // namespace rt

@@ -1,0 +1,33 @@
+// Rewrites on tensors that prepare a function for One-Shot Bufferize.
+#pragma once
+
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace rt {
+
+inline bool isTensor(mlir::Type type) { return llvm::isa<mlir::TensorType>(type); }
+bool hasTensors(mlir::func::FuncOp function);
+
+mlir::bufferization::OneShotBufferizationOptions bufferizationOptions();
+
+/// The operand that the tensor `value` is an update of, or null.
+mlir::OpOperand *updatedOperand(mlir::Value value);
+
+/// Makes upstream count the destination as read, so that a copy of it keeps its values.
+void markDestinationRead(mlir::linalg::LinalgOp op, mlir::OpOperand &destination);
+
+/// Gives each op that writes into a `tensor.empty` one of its own.
+void unshareEmptyTensors(mlir::func::FuncOp function);
+
+/// Makes the producer of an inserted slice, or of a materialized tensor, write to the destination.
+void computeInDestinations(mlir::func::FuncOp function);
+
+/// Leaves no writable tensor that lives across a branch.
+void bufferizeBranches(mlir::func::FuncOp function);
+
+/// Cuts long chains of in-place updates into pieces that are analyzed apart.
+void cutUpdateChains(mlir::func::FuncOp function);
+
+} // namespace rt
