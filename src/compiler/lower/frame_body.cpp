@@ -24,7 +24,8 @@ public:
 
   void run() {
     // Backwards, so that each split of a block moves only the ops up to the last one.
-    for (Operation *op : llvm::reverse(collect<Operation *>(function_)))
+    const auto ops = collect<Operation *>(function_);
+    for (Operation *op : llvm::reverse(ops))
       TypeSwitch<Operation *>(op)
           .Case<ir::CheckOp, ir::AllocateOp, ir::ReleaseOp, ir::ParallelForOp, ir::CallImportOp,
                 ir::ThreadCountOp, ir::StackRoomOp, LLVM::CallOp, LLVM::ReturnOp>([&](auto typed) {
