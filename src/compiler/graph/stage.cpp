@@ -1,7 +1,16 @@
+#include "compiler/graph/rewrites.h"
 #include "compiler/stages.h"
+
+#include "mlir/Pass/PassManager.h"
 
 namespace rt {
 
-void addGraphStage(mlir::OpPassManager &) {}
+void addGraphStage(mlir::OpPassManager &passes) {
+  passes.addPass(graph::createNormalizePass());
+  passes.addPass(graph::createFoldConstantsPass());
+  passes.addPass(graph::createFuseElementwisePass());
+  passes.addPass(graph::createOrderOpsPass());
+  addBufferizeStep(passes);
+}
 
 } // namespace rt

@@ -1,0 +1,110 @@
+#include "compiler/cpu/combiner.h"
+
+#include "compiler/cpu/memory_ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace rt::cpu {
+namespace {
+
+TypedAttr floatIdentity(Operation *op, FloatType type, bool strict) {
+  if (type.getWidth() < 32 && !strict)
+    type = Float32Type::get(type.getContext());
+  const llvm::fltSemantics &format = type.getFloatSemantics();
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+    return FloatAttr::get(type, APFloat::getInf(format, isa<arith::MaximumFOp>(op)));
+  if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+    return FloatAttr::get(type, APFloat::getNaN(format));
+  if (strict)
+    return {};
+  if (isa<arith::AddFOp, arith::SubFOp>(op))
+    return FloatAttr::get(type, -0.0);
+  return isa<arith::MulFOp>(op) ? FloatAttr::get(type, 1.0) : TypedAttr();
+}
+
+TypedAttr integerIdentity(Operation *op, Type type) {
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  if (isa<arith::AddIOp, arith::SubIOp, arith::OrIOp, arith::XOrIOp, arith::MaxUIOp>(op))
+    return IntegerAttr::get(type, APInt::getZero(bits));
+  if (isa<arith::AndIOp, arith::MinUIOp>(op))
+    return IntegerAttr::get(type, APInt::getAllOnes(bits));
+  if (isa<arith::MaxSIOp>(op))
+    return IntegerAttr::get(type, APInt::getSignedMinValue(bits));
+  if (isa<arith::MinSIOp>(op))
+    return IntegerAttr::get(type, APInt::getSignedMaxValue(bits));
+  return isa<arith::MulIOp>(op) ? IntegerAttr::get(type, APInt(bits, 1)) : TypedAttr();
+}
+
+/// Without the original's flags: in another order, a sum may overflow on its way.
+Value applyLike(Emitter &emit, Operation *op, Value a, Value b) {
+  OperationState state(op->getLoc(), op->getName(), {a, b}, a.getType());
+  return emit.OpBuilder::create(state)->getResult(0);
+}
+
+} // namespace
+
+std::optional<Combiner> Combiner::match(Value running, Value next, const Settings &settings) {
+  Operation *op = next.getDefiningOp();
+  if (!op || op->getNumOperands() != 2 || !running.hasOneUse() || !next.hasOneUse() ||
+      *running.user_begin() != op || !next.getType().isIntOrIndexOrFloat())
+    return std::nullopt;
+  bool runningFirst = op->getOperand(0) == running;
+  if (isa<arith::SubFOp, arith::SubIOp>(op) && !runningFirst)
+    return std::nullopt;
+  auto floatType = dyn_cast<FloatType>(next.getType());
+  TypedAttr identity = floatType ? floatIdentity(op, floatType, settings.strictFp)
+                                 : integerIdentity(op, next.getType());
+  if (!identity)
+    return std::nullopt;
+  return Combiner(op, op->getOperand(runningFirst ? 1 : 0), identity);
+}
+
+Value Combiner::identity(Emitter &emit, int64_t width) const {
+  return emit.constant(identity_, width);
+}
+
+Value Combiner::accumulate(Emitter &emit, Value accumulator,
+                           function_ref<Value(Value)> valueOf) const {
+  auto product = term_.getDefiningOp<arith::MulFOp>();
+  if (!product || product->getBlock() != op_->getBlock() || !isa<arith::AddFOp, arith::SubFOp>(op_))
+    return applyLike(emit, op_, accumulator, toAccumulator(emit, valueOf(term_)));
+  Value a = toAccumulator(emit, valueOf(product.getLhs()));
+  Value b = toAccumulator(emit, valueOf(product.getRhs()));
+  if (!emit.settings.cpu.hasFma)
+    return applyLike(emit, op_, accumulator, arith::MulFOp::create(emit, a, b));
+  if (isa<arith::SubFOp>(op_))
+    a = arith::NegFOp::create(emit, a);
+  return math::FmaOp::create(emit, a, b, accumulator);
+}
+
+Value Combiner::merge(Emitter &emit, Value a, Value b) const {
+  if (isa<arith::SubFOp>(op_))
+    return arith::AddFOp::create(emit, a, b);
+  if (isa<arith::SubIOp>(op_))
+    return arith::AddIOp::create(emit, a, b);
+  return applyLike(emit, op_, a, b);
+}
+
+Value Combiner::mergeLanes(Emitter &emit, Value accumulator) const {
+  for (int64_t half = widthOf(accumulator) / 2; half > 0; half /= 2) {
+    Value low = extractLanes(emit, accumulator, 0, half);
+    accumulator = merge(emit, low, extractLanes(emit, accumulator, half, half));
+  }
+  return accumulator;
+}
+
+Value Combiner::toAccumulator(Emitter &emit, Value result) const {
+  Type type = withWidth(accumulatorType(), widthOf(result));
+  return type == result.getType() ? result : arith::ExtFOp::create(emit, type, result);
+}
+
+Value Combiner::toResult(Emitter &emit, Value accumulator) const {
+  Type type = withWidth(term_.getType(), widthOf(accumulator));
+  return type == accumulator.getType() ? accumulator
+                                       : arith::TruncFOp::create(emit, type, accumulator);
+}
+
+} // namespace rt::cpu

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "compiler/cpu/index.h"
+#include "compiler/settings.h"
+
+namespace rt::cpu {
+
+using Values = llvm::SmallVector<mlir::Value, 4>;
+
+/// The elements that one step of a loop works on: `count` of them, in values of `width` lanes. A
+/// width of 1 means scalars.
+struct Lanes {
+  Lanes(int64_t width = 1) : width(width), count(width) {}
+  Lanes(int64_t width, Index count) : width(width), count(std::move(count)) {}
+  bool full() const { return count.is(width); }
+
+  int64_t width;
+  Index count;
+};
+
+/// The address of an element.
+struct Pointer {
+  mlir::Value base; // !llvm.ptr
+  mlir::Type element;
+  Index offset;
+
+  Pointer operator+(const Index &elements) const { return {base, element, offset + elements}; }
+};
+
+/// Builds the control flow of a kernel. What is known at compile time leaves no op.
+class Emitter : public mlir::ImplicitLocOpBuilder {
+public:
+  using CarryingBody = llvm::function_ref<Values(const Index &, const Values &)>;
+  using Body = llvm::function_ref<void(const Index &)>;
+  using VectorBody = llvm::function_ref<Values(const Index &, const Lanes &, const Values &)>;
+
+  Emitter(mlir::Location loc, const Settings &settings)
+      : ImplicitLocOpBuilder(loc, loc.getContext()), settings(settings) {}
+
+  Values loop(const Index &begin, const Index &end, int64_t step, const Values &carried,
+              CarryingBody body);
+  void loop(const Index &begin, const Index &end, int64_t step, Body body);
+  /// A loop over [0, count) whose body is repeated `factor` times, or wholly if it is that short.
+  Values unrolledLoop(const Index &count, int64_t factor, const Values &carried, CarryingBody body);
+  /// Covers [begin, end) with full vectors, then one partial vector.
+  Values vectorLoop(const Index &begin, const Index &end, int64_t width, const Values &carried,
+                    VectorBody body);
+  void parallelLoop(const Index &count, Body body);
+
+  Values ifLess(const Index &a, const Index &b, llvm::function_ref<Values()> then,
+                llvm::function_ref<Values()> otherwise);
+  void ifLess(const Index &a, const Index &b, llvm::function_ref<void()> then);
+  Index selectLess(const Index &a, const Index &b, const Index &then, const Index &otherwise);
+
+  /// Gives `body` room for `count` elements, which belongs to the running task.
+  void withScratch(mlir::Type element, const Index &count,
+                   llvm::function_ref<void(const Pointer &)> body);
+  /// The aligned pointer of a memref, without its offset.
+  Pointer pointerTo(mlir::Value memref);
+
+  Index threadCount();
+  mlir::Value splat(mlir::Value scalar, int64_t width);
+  mlir::Value constant(mlir::TypedAttr scalar, int64_t width);
+  mlir::Value zero(mlir::Type element, int64_t width);
+
+  /// How many elements fill a register.
+  int64_t lanesOf(mlir::Type element) const;
+
+  const Settings settings;
+
+private:
+  mlir::Value isLess(const Index &a, const Index &b);
+};
+
+/// `element`, or a vector of it.
+mlir::Type withWidth(mlir::Type element, int64_t width);
+int64_t widthOf(mlir::Value value);
+int64_t bytesOf(mlir::Type element);
+
+} // namespace rt::cpu

@@ -1,0 +1,308 @@
+#include "compiler/cpu/formula.h"
+
+#include "compiler/cpu/memory_ops.h"
+#include "compiler/graph/rewrites.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace rt::cpu {
+namespace {
+
+constexpr int64_t kMaxWidth = 32;
+
+bool hasVectorForm(Operation &op) {
+  auto isScalar = [](Type type) { return type.isSignlessIntOrIndexOrFloat(); };
+  if (!llvm::all_of(op.getOperandTypes(), isScalar) || !llvm::all_of(op.getResultTypes(), isScalar))
+    return false;
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
+          arith::CeilDivUIOp, arith::FloorDivSIOp>(op)) {
+    APInt divisor;
+    return matchPattern(op.getOperand(1), m_ConstantInt(&divisor)) && divisor.isStrictlyPositive();
+  }
+  return isa<linalg::IndexOp, arith::ConstantOp>(op) ||
+         (isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
+          op.hasTrait<OpTrait::Vectorizable>() && !isa<math::IPowIOp>(op));
+}
+
+double cyclesOf(GenericOp op) {
+  double cycles = 0.5 * op->getNumOperands();
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    bool slow =
+        isa<math::MathDialect>(nested.getDialect()) && !isa<math::AbsFOp, math::FmaOp>(nested);
+    cycles += slow ? 8 : isa<arith::DivFOp>(nested) ? 4 : 0.5;
+  }
+  return cycles;
+}
+
+/// The offset and the strides of a buffer that `map` indexes.
+std::pair<Index, SmallVector<Index>> layoutOf(Emitter &emit, MemRefType type, Value memref,
+                                              AffineMap map, ArrayRef<Index> extents) {
+  SmallVector<Index> strides(type.getRank(), 1);
+  if (type.getLayout().isIdentity()) {
+    for (int64_t i = type.getRank() - 1; i > 0; --i) {
+      // Naming a size by its loop's extent shows which loops are contiguous.
+      auto loop = dyn_cast<AffineDimExpr>(map.getResult(i));
+      Index size = !type.isDynamicDim(i) ? Index(type.getDimSize(i))
+                   : loop                ? extents[loop.getPosition()]
+                                         : Index(emit, memref::DimOp::create(emit, memref, i));
+      strides[i - 1] = strides[i] * size;
+    }
+    return {0, strides};
+  }
+  auto [knownStrides, knownOffset] = type.getStridesAndOffset();
+  auto actual = memref::ExtractStridedMetadataOp::create(emit, memref);
+  auto choose = [&](int64_t known, Value value) {
+    return ShapedType::isDynamic(known) ? Index(emit, value) : Index(known);
+  };
+  for (auto [stride, known, value] : llvm::zip_equal(strides, knownStrides, actual.getStrides()))
+    stride = choose(known, value);
+  return {choose(knownOffset, actual.getOffset()), strides};
+}
+
+Value positions(Emitter &emit, const Index &first, const Index &stride, int64_t width) {
+  Value value = emit.splat(first.value(emit), width);
+  if (width == 1 || stride.is(0))
+    return value;
+  Value lanes =
+      arith::ConstantOp::create(emit, emit.getIndexVectorAttr(llvm::to_vector(llvm::seq(width))));
+  lanes = emit.createOrFold<arith::MulIOp>(lanes, emit.splat(stride.value(emit), width));
+  return arith::AddIOp::create(emit, value, lanes);
+}
+
+} // namespace
+
+Value Point::read(Emitter &emit, unsigned access) {
+  Value &value = values[access];
+  const Pointer &start = nest.accesses[access].start;
+  Index stride = loop ? nest.stride(access, *loop) : 0;
+  if (value)
+    return value;
+  if (start.base)
+    value = load(emit, start, lanes, stride);
+  else if (start.element)
+    value = emit.zero(start.element, lanes.width); // a temporary that nothing has set
+  else
+    value = positions(emit, start.offset, stride, lanes.width);
+  return value;
+}
+
+void Point::write(Emitter &emit, unsigned access, Value value) const {
+  store(emit, value, nest.accesses[access].start, lanes, loop ? nest.stride(access, *loop) : 0);
+}
+
+bool Formula::vectorizes(GenericOp op) {
+  return llvm::all_of(op.getBody()->without_terminator(), hasVectorForm) &&
+         llvm::none_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<ComplexType>);
+}
+
+Formula::Formula(Emitter &emit, const graph::FusedOps &ops, ArrayRef<Index> extents,
+                 const KernelInputs &inputs)
+    : emit_(emit), ops_(ops), kernelInputs_(inputs) {
+  GenericOp root = ops.root();
+  AffineMap resultMap = root.getMatchingIndexingMap(root.getDpsInitOperand(0));
+  nest_.extents.assign(extents.begin(), extents.end());
+  for (unsigned loop = 0; loop < extents.size(); ++loop)
+    nest_.reduces.push_back(!resultMap.isFunctionOfDim(loop));
+  for (const graph::Member &member : ops.members)
+    addAccesses(member);
+  width_ = chooseWidth();
+
+  if (!ops.reduces())
+    return;
+  Operation *yield = root.getBody()->getTerminator();
+  for (auto [running, next] : llvm::zip_equal(root.getRegionOutputArgs(), yield->getOperands()))
+    if (std::optional<Combiner> combiner = Combiner::match(running, next, emit.settings))
+      combiners_.push_back(*combiner);
+  if (combiners_.size() != yield->getNumOperands())
+    combiners_.clear();
+}
+
+void Formula::addAccesses(const graph::Member &member) {
+  GenericOp op = member.op;
+  auto noteInput = [&](unsigned access) {
+    if (op == ops_.root() && !llvm::is_contained(inputs_, access))
+      inputs_.push_back(access);
+  };
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()) || !graph::isAccessed(op, operand))
+      continue;
+    unsigned access = addAccess(operand.get(), member.mapOf(operand));
+    operandAccesses_[&operand] = access;
+    if (op.isDpsInput(&operand)) {
+      noteInput(access);
+    } else if (kernelInputs_.values.contains(operand.get()) ||
+               kernelInputs_.shared.contains(operand.get())) {
+      nest_.accesses[access].written = true;
+      mainOutput_ = access;
+    }
+  }
+  for (auto index : op.getBody()->getOps<linalg::IndexOp>()) {
+    unsigned access =
+        addAccess({}, member.loops.getSubMap({static_cast<unsigned>(index.getDim())}));
+    indexAccesses_[index] = access;
+    noteInput(access);
+  }
+}
+
+unsigned Formula::addAccess(Value buffer, AffineMap map) {
+  if (auto *found = llvm::find(keys_, std::pair(buffer, map)); found != keys_.end())
+    return found - keys_.begin();
+  keys_.emplace_back(buffer, map);
+  Value memref = buffer ? kernelInputs_.values.lookupOrNull(buffer) : Value();
+  Pointer start = memref ? emit_.pointerTo(memref)
+                         : Pointer{{}, buffer ? getElementTypeOrSelf(buffer) : Type(), 0};
+  unsigned number = nest_.addAccess(start);
+  if (buffer && !memref && !kernelInputs_.shared.contains(buffer))
+    return number; // it lives in registers
+
+  Access &access = nest_.accesses[number];
+  SmallVector<Index> strides = {1};
+  if (buffer)
+    std::tie(access.start.offset, strides) =
+        layoutOf(emit_, cast<MemRefType>(buffer.getType()), memref, map, nest_.extents);
+  for (auto [expr, stride] : llvm::zip_equal(map.getResults(), strides)) {
+    graph::LinearForm form = *graph::linearForm(expr, map.getNumDims());
+    access.start = access.start + stride * form.constant;
+    for (auto [loopStride, coefficient] : llvm::zip_equal(access.strides, form.coefficients))
+      loopStride = loopStride + stride * coefficient;
+  }
+  return number;
+}
+
+int64_t Formula::chooseWidth() const {
+  int64_t width = kMaxWidth;
+  auto fit = [&](TypeRange types) {
+    for (Type type : types)
+      width = std::min(
+          width,
+          emit_.lanesOf(isa<FloatType>(type) && bytesOf(type) < 4 ? emit_.getF32Type() : type));
+  };
+  for (graph::Member member : ops_.members) {
+    if (!vectorizes(member.op))
+      return 1;
+    fit(member.op.getBody()->getArgumentTypes());
+    for (Operation &op : *member.op.getBody())
+      fit(op.getResultTypes());
+  }
+  return static_cast<int64_t>(llvm::bit_floor<uint64_t>(width));
+}
+
+SmallVector<Type> Formula::accumulatorTypes() const {
+  if (combiners_.empty())
+    return llvm::to_vector(ops_.root().getBody()->getTerminator()->getOperandTypes());
+  return llvm::map_to_vector(combiners_, [](const Combiner &c) { return c.accumulatorType(); });
+}
+
+double Formula::cyclesPerStep() const { return cyclesOf(ops_.root()); }
+
+double Formula::cyclesPerOutput() const {
+  double cycles = 0;
+  for (const graph::Member &member : ops_.members)
+    cycles += cyclesOf(member.op);
+  return cycles;
+}
+
+Values Formula::evaluate(GenericOp op, Point &point, const Values &accumulators) const {
+  int64_t width = point.lanes.width;
+  IRMapping values;
+  auto valueOf = [&](Value value) {
+    if (!values.contains(value))
+      values.map(value, emit_.splat(kernelInputs_.values.lookup(value), width));
+    return values.lookup(value);
+  };
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value argument = op.getMatchingBlockArgument(&operand);
+    if (op.isDpsInit(&operand) && !accumulators.empty())
+      values.map(argument, accumulators[operand.getOperandNumber() - op.getNumDpsInputs()]);
+    else if (!argument.use_empty())
+      values.map(argument, operandAccesses_.contains(&operand)
+                               ? point.read(emit_, accessOf(operand))
+                               : valueOf(operand.get()));
+  }
+
+  bool combines = !accumulators.empty() && !combiners_.empty();
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    auto isThisOp = [&](const Combiner &combiner) { return combiner.op() == &nested; };
+    if (combines && llvm::any_of(combiners_, isThisOp))
+      continue;
+    nested.walk([&](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (!op.getRegion().isAncestor(operand.getParentRegion()))
+          valueOf(operand);
+    });
+    if (isa<linalg::IndexOp>(nested)) {
+      values.map(nested.getResult(0), point.read(emit_, indexAccesses_.at(&nested)));
+      continue;
+    }
+    for (OpResult result : emit_.clone(nested, values)->getResults()) {
+      if (isa<arith::ConstantOp>(nested))
+        values.map(nested.getResult(0), emit_.splat(result, width));
+      else
+        result.setType(withWidth(result.getType(), width));
+    }
+  }
+
+  if (!combines)
+    return llvm::map_to_vector<4>(op.getBody()->getTerminator()->getOperands(), valueOf);
+  Values next;
+  for (auto [combiner, accumulator] : llvm::zip_equal(combiners_, accumulators))
+    next.push_back(combiner.accumulate(emit_, accumulator, valueOf));
+  return next;
+}
+
+void Formula::run(ArrayRef<graph::Member> members, Point &point) const {
+  for (graph::Member member : members) {
+    Values results = evaluate(member.op, point, {});
+    for (auto [init, result] : llvm::zip_equal(member.op.getDpsInitsMutable(), results))
+      point.values[accessOf(init)] = result;
+  }
+}
+
+void Formula::map(Point point) const {
+  run(ops_.members, point);
+  storeOutputs(point);
+}
+
+void Formula::storeOutputs(const Point &point) const {
+  for (auto [number, access] : llvm::enumerate(nest_.accesses))
+    if (access.written)
+      point.write(emit_, number, point.values.at(number));
+}
+
+Values Formula::start(Point point) const {
+  run(ArrayRef(ops_.members).take_front(ops_.rootPosition), point);
+  Values accumulators;
+  for (auto [result, init] : llvm::enumerate(ops_.root().getDpsInitsMutable())) {
+    Value value = point.read(emit_, accessOf(init));
+    accumulators.push_back(combiners_.empty() ? value
+                                              : combiners_[result].toAccumulator(emit_, value));
+  }
+  return accumulators;
+}
+
+Values Formula::step(Point point, const Values &accumulators) const {
+  return evaluate(ops_.root(), point, accumulators);
+}
+
+void Formula::finish(Point point, const Values &accumulators) const {
+  for (auto [result, init] : llvm::enumerate(ops_.root().getDpsInitsMutable()))
+    point.values[accessOf(init)] = combiners_.empty()
+                                       ? accumulators[result]
+                                       : combiners_[result].toResult(emit_, accumulators[result]);
+  run(ArrayRef(ops_.members).drop_front(ops_.rootPosition + 1), point);
+  storeOutputs(point);
+}
+
+void Formula::mergeAndFinish(const Point &point, const Values &partials) const {
+  Values totals = start(point);
+  for (auto [combiner, total, partial] : llvm::zip_equal(combiners_, totals, partials))
+    total = combiner.merge(emit_, total, partial);
+  finish(point, totals);
+}
+
+} // namespace rt::cpu

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "compiler/cpu/combiner.h"
+#include "compiler/cpu/loop_nest.h"
+#include "compiler/graph/kernels.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace rt::cpu {
+
+/// One step of a loop: where the accesses stand, and along which loop the lanes lie.
+struct Point {
+  Point(LoopNest nest, std::optional<unsigned> loop = std::nullopt, Lanes lanes = {})
+      : nest(std::move(nest)), loop(loop), lanes(std::move(lanes)) {}
+
+  /// The access's elements here: loaded, unless they are in `values` already.
+  mlir::Value read(Emitter &emit, unsigned access);
+  void write(Emitter &emit, unsigned access, mlir::Value value) const;
+
+  LoopNest nest;
+  std::optional<unsigned> loop;
+  Lanes lanes;
+  llvm::SmallDenseMap<unsigned, mlir::Value> values;
+};
+
+/// Where a kernel's function finds what its ops use.
+struct KernelInputs {
+  /// Scalars and memrefs. A temporary of the kernel's own has no entry.
+  mlir::IRMapping values;
+  /// The temporaries that one part passes to the next.
+  llvm::SetVector<mlir::Value> shared;
+};
+
+/// What a group of fused ops computes at one point, at any width, and the nest that it runs over.
+/// How the loops are ordered, tiled and threaded is for its callers to decide.
+class Formula {
+public:
+  Formula(Emitter &emit, const graph::FusedOps &ops, llvm::ArrayRef<Index> extents,
+          const KernelInputs &inputs);
+
+  const LoopNest &nest() const { return nest_; }
+  /// The buffer of the original program; null for a `linalg.index`.
+  mlir::Value bufferOf(unsigned access) const { return keys_[access].first; }
+  /// The accesses that the root makes on each step.
+  llvm::ArrayRef<unsigned> inputs() const { return inputs_; }
+  /// The access that should be walked in memory order.
+  unsigned mainOutput() const { return mainOutput_; }
+
+  /// How many lanes fill a register; 1 if an op works on scalars only.
+  int64_t width() const { return width_; }
+  bool rootVectorizes() const { return vectorizes(ops_.root()); }
+  /// Roughly, for one vector.
+  double cyclesPerStep() const;
+  double cyclesPerOutput() const;
+  /// One for each result of the root if it may reduce in any order, otherwise none.
+  llvm::ArrayRef<Combiner> combiners() const { return combiners_; }
+  llvm::SmallVector<mlir::Type> accumulatorTypes() const;
+
+  /// Computes and stores one point of a group that does not reduce.
+  void map(Point point) const;
+
+  /// The accumulators before the first step.
+  Values start(Point point) const;
+  Values step(Point point, const Values &accumulators) const;
+  /// Computes and stores all that follows the last step.
+  void finish(Point point, const Values &accumulators) const;
+  /// The same for accumulators that began at the combiners' identities.
+  void mergeAndFinish(const Point &point, const Values &partials) const;
+
+  /// Whether every op in the body has a vector form, and none can fail.
+  static bool vectorizes(mlir::linalg::GenericOp op);
+
+private:
+  void addAccesses(const graph::Member &member);
+  unsigned addAccess(mlir::Value buffer, mlir::AffineMap map);
+  int64_t chooseWidth() const;
+  void run(llvm::ArrayRef<graph::Member> members, Point &point) const;
+  void storeOutputs(const Point &point) const;
+  Values evaluate(mlir::linalg::GenericOp op, Point &point, const Values &accumulators) const;
+  unsigned accessOf(mlir::OpOperand &operand) const { return operandAccesses_.at(&operand); }
+
+  Emitter &emit_;
+  graph::FusedOps ops_;
+  const KernelInputs &kernelInputs_;
+  LoopNest nest_;
+  llvm::SmallVector<std::pair<mlir::Value, mlir::AffineMap>> keys_;
+  llvm::DenseMap<mlir::OpOperand *, unsigned> operandAccesses_;
+  llvm::DenseMap<mlir::Operation *, unsigned> indexAccesses_;
+  llvm::SmallVector<unsigned> inputs_;
+  llvm::SmallVector<Combiner> combiners_;
+  unsigned mainOutput_ = 0;
+  int64_t width_ = 1;
+};
+
+} // namespace rt::cpu

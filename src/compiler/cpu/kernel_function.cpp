@@ -1,0 +1,218 @@
+#include "compiler/cpu/kernel_function.h"
+
+#include "compiler/cpu/contraction.h"
+#include "compiler/cpu/rows.h"
+#include "compiler/graph/rewrites.h"
+#include "compiler/stages.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace rt::cpu {
+namespace {
+
+OpFoldResult extentOf(ImplicitLocOpBuilder &builder, GenericOp op, unsigned loop) {
+  SmallVector<std::pair<Value, unsigned>> dimensions;
+  for (OpOperand &operand : op->getOpOperands())
+    if (auto position =
+            op.getMatchingIndexingMap(&operand).getResultPosition(builder.getAffineDimExpr(loop)))
+      dimensions.emplace_back(operand.get(), *position);
+  for (auto [buffer, dimension] : dimensions)
+    if (auto type = cast<MemRefType>(buffer.getType()); !type.isDynamicDim(dimension))
+      return builder.getIndexAttr(type.getDimSize(dimension));
+  return linalg::createFoldedDimOp(builder, builder.getLoc(), dimensions[0].first,
+                                   dimensions[0].second);
+}
+
+bool isScalarConstant(Value value) { return value.getDefiningOp<arith::ConstantOp>(); }
+
+bool needsChecks(const graph::Kernel &kernel) {
+  return !llvm::all_of(kernel.ops(), Formula::vectorizes);
+}
+
+/// The temporaries of a kernel that more than one of its parts use.
+SetVector<Value> sharedTemporaries(const graph::Kernel &kernel) {
+  SetVector<Value> seen, shared;
+  for (const graph::FusedOps &part : kernel.parts)
+    for (Value buffer : graph::Kernel{{part}}.buffers())
+      if (!seen.insert(buffer) && kernel.owns(buffer))
+        shared.insert(buffer);
+  return shared;
+}
+
+class FunctionBuilder {
+public:
+  FunctionBuilder(const graph::Kernel &kernel, const KernelOperands &operands,
+                  const Settings &settings, function_ref<bool(Value)> isConstant)
+      : kernel_(kernel), operands_(operands), isConstant_(isConstant),
+        emit_(kernel.parts.front().root().getLoc(), settings) {}
+
+  KernelFunction build() {
+    auto function = func::FuncOp::create(emit_.getLoc(), "kernel", emit_.getFunctionType({}, {}));
+    result_.function = function;
+    function.setPrivate();
+    function->setAttr(kKernelAttr, emit_.getUnitAttr());
+    if (!needsChecks(kernel_))
+      function->setAttr(kUncheckedAttr, emit_.getUnitAttr());
+    body_ = function.addEntryBlock();
+    emit_.setInsertionPointToStart(body_);
+    for (Value value : operands_.values) {
+      Value argument = body_->addArgument(value.getType(), emit_.getLoc());
+      inputs_.values.map(value, isScalarConstant(value)
+                                    ? emit_.clone(*value.getDefiningOp())->getResult(0)
+                                    : argument);
+    }
+    inputs_.shared = sharedTemporaries(kernel_);
+    emitBody();
+    func::ReturnOp::create(emit_);
+    finishSignature();
+    return result_;
+  }
+
+private:
+  void emitBody() {
+    SmallVector<Formula, 1> parts;
+    for (auto [part, extents] : llvm::zip_equal(kernel_.parts, operands_.extents)) {
+      SmallVector<Index> sizes = llvm::map_to_vector(extents, [&](OpFoldResult extent) {
+        std::optional<int64_t> known = getConstantIntValue(extent);
+        return known ? Index(*known) : Index(emit_, inputs_.values.lookup(cast<Value>(extent)));
+      });
+      parts.emplace_back(emit_, part, sizes, inputs_);
+    }
+    // Work is divided by these extents. Among several parts, one may be empty and another not.
+    const LoopNest &first = parts.front().nest();
+    Index shortest = 1;
+    for (unsigned loop : parts.size() == 1 ? first.parallelLoops() : rowLoopsOf(kernel_, 0))
+      shortest = min(shortest, first.extents[loop]);
+    emit_.ifLess(0, shortest, [&] {
+      if (parts.size() == 1)
+        return emitOnePart(parts.front());
+      result_.function.setName("rows");
+      emitRowBlocks(emit_, kernel_, parts, inputs_.shared.getArrayRef());
+    });
+  }
+
+  void emitOnePart(const Formula &formula) {
+    std::optional<ContractionPlan> plan =
+        planContraction(formula, emit_.settings.cpu,
+                        [&](unsigned access) { return isConstant_(formula.bufferOf(access)); });
+    result_.function.setName(plan                         ? "contraction"
+                             : kernel_.parts[0].reduces() ? "reduction"
+                                                          : "map");
+    if (!plan)
+      return emitLoops(emit_, formula, formula.nest(), Threading::Parallel);
+    Pointer prepacked;
+    if (plan->prepacked) {
+      Value constant = formula.bufferOf(plan->right);
+      result_.packing.emplace(*plan);
+      result_.packedOperand = llvm::find(operands_.values, constant) - operands_.values.begin();
+      auto type = MemRefType::get(result_.packing->elementCount(), getElementTypeOrSelf(constant));
+      prepacked = emit_.pointerTo(body_->addArgument(type, emit_.getLoc()));
+    }
+    emitContraction(emit_, formula, *plan, prepacked);
+  }
+
+  void finishSignature() {
+    func::FuncOp function = result_.function;
+    function.setType(emit_.getFunctionType(body_->getArgumentTypes(), {}));
+    graph::eraseDeadOps(function);
+    IRRewriter rewriter(emit_.getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+
+    SetVector<Value> written = kernel_.written();
+    BitVector unused(body_->getNumArguments());
+    for (auto [position, value] : llvm::enumerate(operands_.values)) {
+      if (written.contains(value))
+        function.setArgAttr(position, kWrittenAttr, emit_.getUnitAttr());
+      if (body_->getArgument(position).use_empty())
+        unused.set(position);
+      else
+        result_.arguments.push_back(position);
+    }
+    (void)function.eraseArguments(unused);
+  }
+
+  const graph::Kernel &kernel_;
+  const KernelOperands &operands_;
+  function_ref<bool(Value)> isConstant_;
+  Emitter emit_;
+  KernelInputs inputs_;
+  Block *body_ = nullptr;
+  KernelFunction result_;
+};
+
+} // namespace
+
+KernelOperands KernelOperands::collect(ImplicitLocOpBuilder &builder, const graph::Kernel &kernel) {
+  KernelOperands operands;
+  for (Value buffer : kernel.buffers())
+    if (!kernel.owns(buffer))
+      operands.values.insert(buffer);
+  for (GenericOp op : kernel.ops()) {
+    for (Value input : op.getDpsInputs())
+      if (!isa<MemRefType>(input.getType()))
+        operands.values.insert(input);
+    getUsedValuesDefinedAbove(op.getRegion(), operands.values);
+  }
+  for (const graph::FusedOps &part : kernel.parts) {
+    SmallVector<OpFoldResult> &extents = operands.extents.emplace_back();
+    for (unsigned loop = 0; loop < part.root().getNumLoops(); ++loop) {
+      extents.push_back(extentOf(builder, part.root(), loop));
+      if (auto value = dyn_cast<Value>(extents.back()))
+        operands.values.insert(value);
+    }
+  }
+  return operands;
+}
+
+KernelFunction buildKernelFunction(const graph::Kernel &kernel, const KernelOperands &operands,
+                                   const Settings &settings, function_ref<bool(Value)> isConstant) {
+  return FunctionBuilder(kernel, operands, settings, isConstant).build();
+}
+
+std::vector<uintptr_t> fingerprintOf(const graph::Kernel &kernel, const KernelOperands &operands,
+                                     function_ref<bool(Value)> isConstant) {
+  std::vector<uintptr_t> print;
+  auto add = [&](auto uniqued) {
+    print.push_back(reinterpret_cast<uintptr_t>(uniqued.getAsOpaquePointer()));
+  };
+  DenseMap<Value, uintptr_t> numbers;
+  auto addValue = [&](Value value) {
+    print.push_back(numbers.try_emplace(value, numbers.size()).first->second);
+    add(value.getType());
+  };
+
+  for (Value value : operands.values) {
+    addValue(value);
+    print.push_back(isConstant(value));
+    add(isScalarConstant(value) ? value.getDefiningOp()->getAttrDictionary() : DictionaryAttr());
+  }
+  for (ArrayRef<OpFoldResult> extents : operands.extents) {
+    print.push_back(extents.size());
+    for (OpFoldResult extent : extents)
+      isa<Value>(extent) ? addValue(cast<Value>(extent)) : add(cast<Attribute>(extent));
+  }
+  // A failed check names its own source line.
+  bool keepsLocations = needsChecks(kernel);
+  for (GenericOp op : kernel.ops())
+    op->walk<WalkOrder::PreOrder>([&](Operation *nested) {
+      add(nested->getName());
+      add(nested->getAttrDictionary());
+      if (keepsLocations)
+        add(nested->getLoc());
+      print.push_back(nested->getNumOperands());
+      llvm::for_each(nested->getOperands(), addValue);
+      llvm::for_each(nested->getResults(), addValue);
+      for (Region &region : nested->getRegions())
+        llvm::for_each(region.getArguments(), addValue);
+    });
+  return print;
+}
+
+} // namespace rt::cpu

@@ -1,0 +1,231 @@
+#include "compiler/cpu/memory_ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace rt::cpu {
+namespace {
+
+/// A boolean takes a byte in memory, though a bit in a vector.
+Type storageType(Type element) {
+  if (element.isInteger(1) || element.isIndex())
+    return IntegerType::get(element.getContext(), 8 * bytesOf(element));
+  return element;
+}
+
+Value convertStorage(Emitter &emit, Value value, Type element) {
+  Type current = getElementTypeOrSelf(value);
+  Type type = withWidth(element, widthOf(value));
+  if (current == element)
+    return value;
+  if (current.isIndex() || element.isIndex())
+    return arith::IndexCastOp::create(emit, type, value);
+  if (element.isInteger(1))
+    return arith::TruncIOp::create(emit, type, value);
+  return arith::ExtUIOp::create(emit, type, value);
+}
+
+Value addressOf(Emitter &emit, const Pointer &pointer) {
+  Type unit = LLVM::LLVMArrayType::get(emit.getI8Type(), bytesOf(pointer.element));
+  Value address = pointer.base;
+  // The constant goes last, where it becomes the displacement of an addressing mode.
+  for (const Index &part : {pointer.offset.variablePart(), Index(pointer.offset.constantPart())}) {
+    if (part.is(0))
+      continue;
+    Value offset = emit.createOrFold<arith::IndexCastOp>(emit.getI64Type(), part.value(emit));
+    address = LLVM::GEPOp::create(emit, address.getType(), unit, address, ValueRange(offset));
+  }
+  return address;
+}
+
+Value shuffle(Emitter &emit, Value a, Value b, int64_t width, function_ref<int64_t(int64_t)> pick) {
+  return vector::ShuffleOp::create(emit, a, b, llvm::map_to_vector(llvm::seq(width), pick));
+}
+
+Value loadWhole(Emitter &emit, const Pointer &from, int64_t width) {
+  return LLVM::LoadOp::create(emit, withWidth(from.element, width), addressOf(emit, from),
+                              bytesOf(from.element));
+}
+
+Value loadContiguous(Emitter &emit, const Pointer &from, const Lanes &lanes) {
+  std::optional<int64_t> count = lanes.count.known();
+  if (!count) {
+    Value address = addressOf(emit, from);
+    Value mask = maskOf(emit, lanes);
+    return LLVM::MaskedLoadOp::create(emit, withWidth(from.element, lanes.width), address, mask,
+                                      emit.zero(from.element, lanes.width), bytesOf(from.element));
+  }
+  Value value = loadWhole(emit, from, *count);
+  if (*count == 1)
+    return emit.splat(value, lanes.width);
+  if (lanes.full())
+    return value;
+  return shuffle(emit, value, emit.zero(from.element, *count), lanes.width,
+                 [&](int64_t lane) { return std::min(lane, *count); });
+}
+
+Value loadStored(Emitter &emit, const Pointer &from, const Lanes &lanes, const Index &stride) {
+  int64_t width = lanes.width;
+  if (width == 1 || stride.is(0))
+    return emit.splat(loadWhole(emit, from, 1), width);
+  if (stride.is(1))
+    return loadContiguous(emit, from, lanes);
+  if (std::optional<int64_t> count = lanes.count.known(); count > 1 && stride.is(2)) {
+    // The second load overlaps the first by one element, and so ends at the last lane.
+    Value low = loadWhole(emit, from, *count);
+    Value high = loadWhole(emit, from + (*count - 1), *count);
+    return shuffle(emit, low, high, width, [&](int64_t lane) {
+      int64_t element = 2 * std::min(lane, *count - 1);
+      return element < *count ? element : element + 1;
+    });
+  }
+  if (stride.is(-1) && lanes.full()) {
+    Value value = loadWhole(emit, from + (1 - width), width);
+    return shuffle(emit, value, value, width, [&](int64_t lane) { return width - 1 - lane; });
+  }
+  Values elements;
+  for (int64_t lane = 0; lane < width; ++lane)
+    elements.push_back(loadWhole(emit, from + min(lane, lanes.count - 1) * stride, 1));
+  return vector::FromElementsOp::create(emit, withWidth(from.element, width), elements);
+}
+
+void storeWhole(Emitter &emit, Value value, const Pointer &to) {
+  LLVM::StoreOp::create(emit, value, addressOf(emit, to), bytesOf(to.element));
+}
+
+Pointer realPart(Emitter &emit, const Pointer &number) {
+  return {addressOf(emit, number), cast<ComplexType>(number.element).getElementType(), 0};
+}
+
+/// Interleaves `a` and `b` in runs of `run` lanes, within each group of `group` lanes.
+std::pair<Value, Value> interleave(Emitter &emit, Value a, Value b, int64_t run, int64_t group) {
+  int64_t width = widthOf(a);
+  auto half = [&](int64_t start) {
+    return shuffle(emit, a, b, width, [&](int64_t lane) {
+      int64_t runIndex = lane % group / run;
+      return lane / group * group + start + runIndex / 2 * run + lane % run + runIndex % 2 * width;
+    });
+  };
+  Value low = half(0);
+  return {low, half(group / 2)};
+}
+
+/// Transposes four vectors within each group of four lanes, where shuffles are cheapest.
+Values transposeQuads(Emitter &emit, const Values &rows) {
+  auto [low01, high01] = interleave(emit, rows[0], rows[1], 1, 4);
+  auto [low23, high23] = interleave(emit, rows[2], rows[3], 1, 4);
+  auto [first, second] = interleave(emit, low01, low23, 2, 4);
+  auto [third, fourth] = interleave(emit, high01, high23, 2, 4);
+  return {first, second, third, fourth};
+}
+
+/// Transposes `rows` (4 or 8) by 4 elements. Loads, not shuffles, move data between vector halves.
+void transposeBlock(Emitter &emit, const Pointer &from, const Index &fromStride, const Pointer &to,
+                    const Index &toStride, int64_t rows) {
+  Values vectors;
+  for (int64_t row = 0; row < 4; ++row) {
+    Value vector = loadWhole(emit, from + fromStride * row, 4);
+    if (rows == 8)
+      vector = shuffle(emit, vector, loadWhole(emit, from + fromStride * (row + 4), 4), 8,
+                       [](int64_t lane) { return lane; });
+    vectors.push_back(vector);
+  }
+  for (auto [column, vector] : llvm::enumerate(transposeQuads(emit, vectors)))
+    storeWhole(emit, vector, to + toStride * static_cast<int64_t>(column));
+}
+
+Pointer asStored(const Pointer &pointer) {
+  return {pointer.base, storageType(pointer.element), pointer.offset};
+}
+
+} // namespace
+
+Value load(Emitter &emit, const Pointer &from, const Lanes &lanes, const Index &stride) {
+  if (isa<ComplexType>(from.element)) {
+    Pointer parts = realPart(emit, from);
+    Value real = loadWhole(emit, parts, 1);
+    return complex::CreateOp::create(emit, from.element, real, loadWhole(emit, parts + 1, 1));
+  }
+  return convertStorage(emit, loadStored(emit, asStored(from), lanes, stride), from.element);
+}
+
+void store(Emitter &emit, Value value, const Pointer &to, const Lanes &lanes, const Index &stride) {
+  if (isa<ComplexType>(to.element)) {
+    Pointer parts = realPart(emit, to);
+    storeWhole(emit, complex::ReOp::create(emit, value), parts);
+    return storeWhole(emit, complex::ImOp::create(emit, value), parts + 1);
+  }
+  value = convertStorage(emit, value, storageType(to.element));
+  std::optional<int64_t> count = lanes.count.known();
+  if (lanes.width == 1 || (stride.is(1) && count))
+    return storeWhole(emit, extractLanes(emit, value, 0, *count), to);
+  if (stride.is(1)) {
+    Value address = addressOf(emit, to);
+    LLVM::MaskedStoreOp::create(emit, value, address, maskOf(emit, lanes), bytesOf(to.element));
+    return;
+  }
+  emit.unrolledLoop(lanes.count, count.value_or(1), {}, [&](const Index &lane, const Values &none) {
+    OpFoldResult position = getAsOpFoldResult(lane.value(emit));
+    storeWhole(emit, vector::ExtractOp::create(emit, value, position), to + lane * stride);
+    return none;
+  });
+}
+
+void prefetch(Emitter &emit, const Pointer &address) {
+  constexpr int kRead = 0, kIntoL2 = 2, kData = 1;
+  LLVM::Prefetch::create(emit, addressOf(emit, address), kRead, kIntoL2, kData);
+}
+
+Pointer resolved(Emitter &emit, const Pointer &pointer) {
+  return {addressOf(emit, pointer), pointer.element, 0};
+}
+
+Value maskOf(Emitter &emit, const Lanes &lanes) {
+  auto positions = llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes.width)));
+  Value lane = arith::ConstantOp::create(emit, emit.getI32VectorAttr(positions));
+  Value count = emit.createOrFold<arith::IndexCastOp>(emit.getI32Type(), lanes.count.value(emit));
+  return arith::CmpIOp::create(emit, arith::CmpIPredicate::slt, lane,
+                               emit.splat(count, lanes.width));
+}
+
+Value extractLanes(Emitter &emit, Value vector, int64_t first, int64_t count) {
+  if (count == widthOf(vector))
+    return vector;
+  if (count == 1)
+    return vector::ExtractOp::create(emit, vector, first);
+  return shuffle(emit, vector, vector, count, [&](int64_t lane) { return first + lane; });
+}
+
+void copyTransposed(Emitter &emit, const Pointer &from, const Index &fromStride, const Pointer &to,
+                    const Index &toStride, const Index &rows, const Index &columns) {
+  Pointer source = asStored(from);
+  Pointer target = asStored(to);
+  auto copyOneByOne = [&](const Index &rowBegin, const Index &rowEnd, const Index &firstColumn) {
+    emit.loop(rowBegin, rowEnd, 1, [&](const Index &row) {
+      emit.loop(firstColumn, columns, 1, [&](const Index &column) {
+        store(emit, load(emit, source + (row * fromStride + column)),
+              target + (column * toStride + row));
+      });
+    });
+  };
+  if (isa<ComplexType>(from.element))
+    return copyOneByOne(0, rows, 0);
+
+  int64_t blockRows = emit.lanesOf(source.element) >= 8 ? 8 : 4;
+  Index wholeRows = rows / blockRows * blockRows;
+  Index wholeColumns = columns / 4 * 4;
+  emit.loop(0, wholeRows, blockRows, [&](const Index &row) {
+    emit.loop(0, wholeColumns, 4, [&](const Index &column) {
+      transposeBlock(emit, source + (row * fromStride + column), fromStride,
+                     target + (column * toStride + row), toStride, blockRows);
+    });
+  });
+  emit.ifLess(wholeColumns, columns, [&] { copyOneByOne(0, wholeRows, wholeColumns); });
+  copyOneByOne(wholeRows, rows, 0);
+}
+
+} // namespace rt::cpu

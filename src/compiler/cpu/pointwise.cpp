@@ -1,0 +1,107 @@
+#include "compiler/cpu/pointwise.h"
+
+#include "compiler/cpu/memory_ops.h"
+#include "compiler/cpu/tasks.h"
+
+using namespace mlir;
+
+namespace rt::cpu {
+namespace {
+
+// A transposed block reads whole cache lines, and stays in the first-level cache.
+constexpr int64_t kBlockAcross = 16;
+constexpr int64_t kBlockAlong = 128;
+
+using PointFn = function_ref<void(const Point &)>;
+
+bool isTransposed(const Access &access, unsigned along, unsigned across) {
+  return access.start.base && !access.written && access.strides[across].is(1) &&
+         access.strides[along].estimate() > 2;
+}
+
+/// The loop along which some input is contiguous, though it is not along the last.
+std::optional<unsigned> loopToTranspose(const LoopNest &nest, ArrayRef<unsigned> loops,
+                                        int64_t width) {
+  if (loops.size() < 2 || width == 1 || nest.extents[loops.back()].estimate() < 8)
+    return std::nullopt;
+  for (unsigned across : llvm::reverse(loops.drop_back()))
+    for (const Access &access : nest.accesses)
+      if (isTransposed(access, loops.back(), across) && nest.extents[across].estimate() >= 4)
+        return across;
+  return std::nullopt;
+}
+
+void walkDirectly(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
+                  PointFn body) {
+  if (loops.empty())
+    return body(nest);
+  unsigned along = loops.back();
+  if (std::optional<int64_t> extent = nest.extents[along].known(); extent > 0)
+    width = std::min<int64_t>(width, static_cast<int64_t>(llvm::PowerOf2Ceil(*extent)));
+  forEachPoint(emit, nest, loops.drop_back(), [&](const LoopNest &row) {
+    emit.vectorLoop(0, row.extents[along], width, {},
+                    [&](const Index &i, const Lanes &lanes, const Values &none) {
+                      body({row.at(along, i), along, lanes});
+                      return none;
+                    });
+  });
+}
+
+/// Copies the transposed inputs of `block`, from number `first` on, to scratch, and walks it.
+void walkBlock(Emitter &emit, LoopNest block, unsigned first, unsigned across, unsigned along,
+               int64_t width, PointFn body) {
+  auto *input = llvm::find_if(llvm::drop_begin(block.accesses, first), [&](const Access &access) {
+    return isTransposed(access, along, across);
+  });
+  if (input == block.accesses.end())
+    return walkDirectly(emit, block, {across, along}, width, body);
+  emit.withScratch(input->start.element, kBlockAcross * kBlockAlong, [&](const Pointer &scratch) {
+    copyTransposed(emit, input->start, input->strides[along], scratch, kBlockAlong,
+                   block.extents[along], block.extents[across]);
+    input->start = scratch;
+    input->strides[across] = kBlockAlong;
+    input->strides[along] = 1;
+    walkBlock(emit, block, input - block.accesses.begin() + 1, across, along, width, body);
+  });
+}
+
+} // namespace
+
+void forEachVector(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
+                   PointFn body) {
+  std::optional<unsigned> across = loopToTranspose(nest, loops, width);
+  if (!across)
+    return walkDirectly(emit, nest, loops, width, body);
+  unsigned along = loops.back();
+  Loops outer(loops.drop_back());
+  llvm::erase(outer, *across);
+  forEachPoint(emit, nest, outer, [&](const LoopNest &plane) {
+    forEachBlock(emit, plane, *across, kBlockAcross, [&](const LoopNest &band) {
+      forEachBlock(emit, band, along, kBlockAlong, [&](const LoopNest &block) {
+        walkBlock(emit, block, 0, *across, along, width, body);
+      });
+    });
+  });
+}
+
+void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading) {
+  Loops loops = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), formula.mainOutput()));
+  int64_t width = formula.width();
+  auto emitPart = [&](const LoopNest &part) {
+    forEachVector(emit, part, loops, width, [&](const Point &point) { formula.map(point); });
+  };
+  if (threading == Threading::Serial)
+    return emitPart(nest);
+
+  SmallVector<Index> extents = extentsOf(nest, loops);
+  SmallVector<Index> sides =
+      boxSides(extents, pointsPerTask(1, formula.cyclesPerOutput() / static_cast<double>(width)),
+               kBlockAlong);
+  if (std::optional<unsigned> across = loopToTranspose(nest, loops, width)) {
+    Index &side = sides[llvm::find(loops, *across) - loops.begin()];
+    side = min(roundUp(side, kBlockAcross), nest.extents[*across]);
+  }
+  forEachBox(emit, extents, sides, [&](const Box &box) { emitPart(box.cut(nest, loops)); });
+}
+
+} // namespace rt::cpu

@@ -1,0 +1,18 @@
+// Loops in which every point stands alone: elementwise kernels, and the end of a contraction.
+#pragma once
+
+#include "compiler/cpu/formula.h"
+
+namespace rt::cpu {
+
+enum class Threading : uint8_t { Serial, Parallel };
+
+/// Runs `body` over `loops` on this thread, in vectors along the last. Inputs that are contiguous
+/// along another loop are transposed block by block on their way in.
+void forEachVector(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned> loops,
+                   int64_t width, llvm::function_ref<void(const Point &)> body);
+
+/// Emits a group that does not reduce.
+void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading);
+
+} // namespace rt::cpu

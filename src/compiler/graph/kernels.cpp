@@ -1,0 +1,300 @@
+#include "compiler/graph/kernels.h"
+
+#include "compiler/graph/overlap.h"
+#include "compiler/graph/rewrites.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace rt::graph {
+namespace {
+
+constexpr size_t kMaxMembers = 16;
+constexpr size_t kMaxParts = 8;
+
+bool isPlainElement(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return complex.getElementType().isF32() || complex.getElementType().isF64();
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return integer.isSignless() && llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  return type.isIndex() || type.isF16() || type.isBF16() || type.isF32() || type.isF64();
+}
+
+SetVector<Value> buffersReadByBody(GenericOp op) {
+  SetVector<Value> buffers;
+  getUsedValuesDefinedAbove(op.getRegion(), buffers);
+  buffers.remove_if([](Value value) { return !isa<BaseMemRefType>(value.getType()); });
+  return buffers;
+}
+
+bool hasPlainBody(GenericOp op) {
+  WalkResult result = op.getBody()->walk([&](Operation *nested) {
+    bool plain = isCheck(nested) || isa<memref::LoadOp>(nested) || isMemoryEffectFree(nested) ||
+                 nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>();
+    if (isa<linalg::LinalgOp>(nested) ||
+        (isa<linalg::IndexOp>(nested) && nested->getParentOp() != op))
+      plain = false;
+    return plain ? WalkResult::advance() : WalkResult::interrupt();
+  });
+  return !result.wasInterrupted();
+}
+
+bool hasLinearAccess(GenericOp op, OpOperand &operand) {
+  Type type = operand.get().getType();
+  auto memref = dyn_cast<MemRefType>(type);
+  if (!isPlainElement(memref ? memref.getElementType() : type) || (memref && !memref.isStrided()))
+    return false;
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  return llvm::all_of(map.getResults(),
+                      [&](AffineExpr expr) { return linearForm(expr, map.getNumDims()); });
+}
+
+llvm::SmallBitVector loopsNotIn(AffineMap map) { return getUnusedDimsBitVector({map}); }
+
+AffineMap resultMap(GenericOp op) { return op.getMatchingIndexingMap(op.getDpsInitOperand(0)); }
+
+bool opReduces(GenericOp op) { return loopsNotIn(resultMap(op)).any(); }
+
+bool canBeKernel(GenericOp op) {
+  if (!op.hasPureBufferSemantics() || op.getNumDpsInits() == 0 || !hasPlainBody(op))
+    return false;
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    AffineMap map = op.getMatchingIndexingMap(&init);
+    if (!isa<MemRefType>(init.get().getType()) ||
+        !map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+        loopsNotIn(map) != loopsNotIn(resultMap(op)))
+      return false;
+  }
+  return llvm::all_of(op->getOpOperands(),
+                      [&](OpOperand &operand) { return hasLinearAccess(op, operand); });
+}
+
+/// Whether every written buffer is reached at one element in each iteration.
+bool isPointwiseSafe(const FusedOps &group) {
+  DenseMap<Value, AffineMap> writtenAt;
+  for (Member member : group.members)
+    for (OpOperand &init : member.op.getDpsInitsMutable())
+      writtenAt.try_emplace(init.get(), member.mapOf(init));
+  for (Member member : group.members) {
+    for (Value buffer : buffersReadByBody(member.op))
+      if (writtenAt.contains(buffer))
+        return false;
+    for (OpOperand &operand : member.op->getOpOperands()) {
+      AffineMap written = writtenAt.lookup(operand.get());
+      if (!written || !isAccessed(member.op, operand))
+        continue;
+      bool readsWhileReducing = opReduces(member.op) && member.op.isDpsInput(&operand);
+      if (written != member.mapOf(operand) || readsWhileReducing)
+        return false;
+    }
+  }
+  return true;
+}
+
+FusedOps alone(GenericOp op) {
+  return {{{op, AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext())}}};
+}
+
+/// Lines up an elementwise op with `group`, through a buffer that the group writes.
+std::optional<Member> alignWith(const FusedOps &group, GenericOp op) {
+  if (opReduces(op) || group.members.size() >= kMaxMembers)
+    return std::nullopt;
+  for (Member member : group.members)
+    for (OpOperand &init : member.op.getDpsInitsMutable())
+      for (OpOperand &operand : op->getOpOperands()) {
+        AffineMap map = op.getMatchingIndexingMap(&operand);
+        if (operand.get() == init.get() && map.isPermutation() && !map.isEmpty() &&
+            member.mapOf(init).isProjectedPermutation())
+          return Member{op, inversePermutation(map).compose(member.mapOf(init))};
+      }
+  return std::nullopt;
+}
+
+bool isFusionSafe(const FusedOps &group) {
+  return isPointwiseSafe(group) && !hasEvidentOverlap(Kernel{{group}});
+}
+
+bool appendConsumer(FusedOps &group, GenericOp op) {
+  std::optional<Member> member = alignWith(group, op);
+  if (!member)
+    return false;
+  group.members.push_back(*member);
+  if (isFusionSafe(group))
+    return true;
+  group.members.pop_back();
+  return false;
+}
+
+/// Takes in `earlier` if all that it does is set start values of the reduction in `group`.
+bool prependStart(FusedOps &group, const FusedOps &earlier) {
+  GenericOp start = earlier.root();
+  if (earlier.members.size() != 1 || start.getNumDpsInits() != 1 ||
+      !llvm::is_contained(group.root().getDpsInits(), start.getDpsInits()[0]))
+    return false;
+  std::optional<Member> member = alignWith(group, start);
+  if (!member)
+    return false;
+  FusedOps fused = group;
+  fused.members.insert(fused.members.begin(), *member);
+  ++fused.rootPosition;
+  if (!isFusionSafe(fused))
+    return false;
+  group = fused;
+  return true;
+}
+
+/// How many leading dimensions of all written buffers each op walks with the same parallel loops.
+unsigned sharedRowRank(const Kernel &kernel) {
+  SetVector<Value> written = kernel.written();
+  unsigned rank = UINT_MAX;
+  for (const FusedOps &part : kernel.parts) {
+    ArrayRef<AffineExpr> rows = resultMap(part.root()).getResults();
+    for (Member member : part.members) {
+      if (llvm::any_of(buffersReadByBody(member.op), [&](Value v) { return written.contains(v); }))
+        return 0;
+      for (OpOperand &operand : member.op->getOpOperands()) {
+        if (!written.contains(operand.get()))
+          continue;
+        AffineMap map = member.mapOf(operand);
+        if (!map.isProjectedPermutation())
+          return 0;
+        auto firstDifferent = llvm::mismatch(rows, map.getResults()).first;
+        rank = std::min<unsigned>(rank, firstDifferent - rows.begin());
+      }
+    }
+  }
+  return rank;
+}
+
+bool appendOnSameRows(Kernel &kernel, const FusedOps &part) {
+  Kernel joined = kernel;
+  joined.parts.push_back(part);
+  SetVector<Value> written = kernel.written();
+  bool connected =
+      llvm::any_of(Kernel{{part}}.buffers(), [&](Value v) { return written.contains(v); });
+  if (!connected || joined.parts.size() > kMaxParts ||
+      llvm::none_of(joined.parts, [](const FusedOps &each) { return each.reduces(); }) ||
+      llvm::any_of(joined.ops(), reusesInputs) || hasEvidentOverlap(joined))
+    return false;
+  joined.rowRank = sharedRowRank(joined);
+  if (joined.rowRank == 0)
+    return false;
+  kernel = joined;
+  return true;
+}
+
+/// `ops` have nothing between them that reads or writes memory.
+void formKernelsOfRun(ArrayRef<GenericOp> ops, SmallVectorImpl<Kernel> &kernels) {
+  SmallVector<FusedOps> groups;
+  for (GenericOp op : ops) {
+    if (!groups.empty() && appendConsumer(groups.back(), op))
+      continue;
+    FusedOps group = alone(op);
+    while (group.reduces() && !groups.empty() && prependStart(group, groups.back()))
+      groups.pop_back();
+    groups.push_back(group);
+  }
+  for (auto [position, group] : llvm::enumerate(groups))
+    if (position == 0 || !appendOnSameRows(kernels.back(), group))
+      kernels.push_back({{group}});
+}
+
+} // namespace
+
+std::optional<LinearForm> linearForm(AffineExpr expr, unsigned loopCount) {
+  LinearForm form{SmallVector<int64_t>(loopCount, 0)};
+  std::function<bool(AffineExpr, int64_t)> add = [&](AffineExpr term, int64_t scale) {
+    if (auto loop = dyn_cast<AffineDimExpr>(term)) {
+      form.coefficients[loop.getPosition()] += scale;
+      return true;
+    }
+    if (auto constant = dyn_cast<AffineConstantExpr>(term)) {
+      form.constant += scale * constant.getValue();
+      return true;
+    }
+    auto binary = dyn_cast<AffineBinaryOpExpr>(term);
+    if (term.getKind() == AffineExprKind::Add)
+      return add(binary.getLHS(), scale) && add(binary.getRHS(), scale);
+    if (term.getKind() != AffineExprKind::Mul)
+      return false;
+    auto factor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    return factor && add(binary.getLHS(), scale * factor.getValue());
+  };
+  return add(expr, 1) ? std::optional(form) : std::nullopt;
+}
+
+bool reusesInputs(GenericOp op) {
+  if (!opReduces(op))
+    return false;
+  llvm::SmallBitVector reduced = loopsNotIn(resultMap(op));
+  return llvm::count_if(op.getDpsInputOperands(), [&](OpOperand *input) {
+           llvm::SmallBitVector unused = loopsNotIn(op.getMatchingIndexingMap(input));
+           return isAccessed(op, *input) && (unused & ~reduced).any() && (reduced & ~unused).any();
+         }) >= 2;
+}
+
+AffineMap Member::mapOf(OpOperand &operand) const {
+  return GenericOp(op).getMatchingIndexingMap(&operand).compose(loops);
+}
+
+bool FusedOps::reduces() const { return opReduces(root()); }
+
+SmallVector<GenericOp> Kernel::ops() const {
+  SmallVector<GenericOp> all;
+  for (const FusedOps &part : parts)
+    for (const Member &member : part.members)
+      all.push_back(member.op);
+  return all;
+}
+
+SetVector<Value> Kernel::written() const {
+  SetVector<Value> all;
+  for (GenericOp op : ops())
+    all.insert_range(op.getDpsInits());
+  return all;
+}
+
+SetVector<Value> Kernel::buffers() const {
+  SetVector<Value> all;
+  for (GenericOp op : ops()) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (isa<MemRefType>(operand.get().getType()) && isAccessed(op, operand))
+        all.insert(operand.get());
+    all.insert_range(buffersReadByBody(op));
+  }
+  return all;
+}
+
+bool Kernel::owns(Value buffer) const {
+  auto alloc = buffer.getDefiningOp<memref::AllocOp>();
+  SmallVector<GenericOp> all = ops();
+  // A buffer from outside the block may carry values from one iteration of a loop to the next.
+  if (!alloc || alloc->getBlock() != all.front()->getBlock() || alloc.getType().getMemorySpace() ||
+      !alloc.getType().getLayout().isIdentity() || !written().contains(buffer))
+    return false;
+  return llvm::all_of(buffer.getUsers(), [&](Operation *user) {
+    return isa<memref::DeallocOp>(user) || llvm::is_contained(all, dyn_cast<GenericOp>(user));
+  });
+}
+
+SmallVector<Kernel, 0> formKernels(Block &block, bool fuse) {
+  SmallVector<Kernel, 0> kernels;
+  SmallVector<GenericOp> run;
+  for (Operation &op : block) {
+    auto generic = dyn_cast<GenericOp>(op);
+    bool joins = generic && canBeKernel(generic) && isPointwiseSafe(alone(generic));
+    if (joins)
+      run.push_back(generic);
+    bool passable = isCheck(&op) || isa<memref::AllocOp, memref::AllocaOp>(op) ||
+                    (op.getNumRegions() == 0 && isMemoryEffectFree(&op));
+    if (!fuse || !(joins || passable))
+      formKernelsOfRun(std::exchange(run, {}), kernels);
+  }
+  formKernelsOfRun(run, kernels);
+  return kernels;
+}
+
+} // namespace rt::graph

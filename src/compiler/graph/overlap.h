@@ -1,0 +1,20 @@
+// A kernel reorders its loads and stores, so what it writes must not overlap its other buffers.
+#pragma once
+
+#include "compiler/graph/kernels.h"
+
+namespace rt::graph {
+
+/// Marks an op that worked on tensors, so that bufferization has kept its operands apart.
+inline constexpr const char *kFromTensorsAttr = "rt.from_tensors";
+
+/// Whether a written buffer and another are views of the same memory.
+bool hasEvidentOverlap(const Kernel &kernel);
+
+/// The pairs of buffers that only a test at run time can tell apart.
+llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> possibleOverlaps(const Kernel &kernel);
+
+/// Emits an i1 that is true only if the two buffers share no element.
+mlir::Value emitDisjoint(mlir::ImplicitLocOpBuilder &builder, mlir::Value a, mlir::Value b);
+
+} // namespace rt::graph
