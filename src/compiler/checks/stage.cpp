@@ -1,5 +1,6 @@
 #include "compiler/checks/passes.h"
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/memory/passes.h"
 #include "compiler/stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,6 +24,7 @@ void checks::registerCheckDialects(DialectRegistry &registry) {
 void addChecksStage(OpPassManager &passes) {
   passes.addPass(checks::createProtectArgumentsPass());
   passes.addPass(checks::createCheckShapesPass(/*afterImport=*/false));
+  addValueSemanticsStep(passes);
 }
 
 void addImportedShapeChecksStep(OpPassManager &passes) {
