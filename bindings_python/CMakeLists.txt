@@ -1,7 +1,4 @@
 # The `libruntime` package: importable from <build>/python, and installed only into a wheel.
-if(NOT TARGET runtime)
-  return()
-endif()
 find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module NumPy)
 if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT

@@ -9,7 +9,7 @@ import libruntime as rt
 def scratch_cache(tmp_path_factory):
     """Keeps the tests out of the user's disk cache, and its entries out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("RT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 
 
