@@ -145,6 +145,7 @@ def padded(b, source, widths, number=None):
     inner = tuple(slice(low, low + size) for low, size in zip(lows, source.shape, strict=True))
     value.data[inner] = source.data
     source.unread = False
+    b.has_stock_lowering &= source.data.size > 0
     indices = ", ".join(f"%i{axis}: index" for axis in range(source.rank))
     return b.add(
         value,
@@ -179,6 +180,7 @@ def concat(b):
     value = b.value(source.element, data, static, np.concatenate([p.error for p in parts], axis))
     for part in parts:
         part.unread = False
+        b.has_stock_lowering &= part.data.size > 0
     names, types = ", ".join(p.name for p in parts), ", ".join(p.type for p in parts)
     b.add(value, f"tensor.concat dim({axis}) {names} : ({types}) -> {value.type}")
 

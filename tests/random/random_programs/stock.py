@@ -1,5 +1,6 @@
 """Runs a program on stock MLIR's ExecutionEngine, which shares no code with libruntime."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 PIPELINE = (
     "builtin.module(one-shot-bufferize{bufferize-function-boundaries "
     "function-boundary-type-conversion=identity-layout-map},convert-bufferization-to-memref,"
-    "convert-linalg-to-loops,arith-expand,convert-math-to-libm,"
+    "convert-linalg-to-loops,arith-expand,convert-math-to-llvm,convert-math-to-libm,"
     "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-to-llvm,"
     "reconcile-unrealized-casts)"
 )
@@ -25,7 +26,8 @@ def run(program):
     """Each result, then each memref argument, paired with the value that it must have."""
     libraries = Path(_output_of(["llvm-config-22", "--libdir"]).strip())
     lowered = _output_of(
-        ["mlir-opt-22", f"--pass-pipeline={PIPELINE}"], _main(program) + program.text
+        ["mlir-opt-22", f"--pass-pipeline={PIPELINE}"],
+        _main(program) + _without_resources(program.text),
     )
     helpers = f"--shared-libs={libraries / 'libmlir_c_runner_utils.so'}"
     printed = _output_of(["mlir-runner-22", "--entry-point-result=void", helpers], lowered)
@@ -43,6 +45,12 @@ def _output_of(command, text=None):
     if done.returncode != 0:
         raise RuntimeError(f"{command[0]} failed: {done.stderr[:1500]}")
     return done.stdout
+
+
+def _without_resources(text):
+    """Stock passes crash on some `dense_resource` constants."""
+    blobs = dict(re.findall(r'(\w+): "0x08000000(\w+)"', text))
+    return re.sub(r"dense_resource<(\w+)>", lambda key: f'dense<"0x{blobs[key[1]]}">', text)
 
 
 def _outputs(program):
