@@ -8,6 +8,7 @@
 #include "compiler/driver/reproducer.h"
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
+#include "compiler/driver/transform_monitor.h"
 #include "compiler/probe/probe.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -72,6 +73,11 @@ void warnOfUnappliedSchedules(Session &session) {
         emitWarning(entry->getLoc(), "this schedule was not applied: another took its place");
 }
 
+LogicalResult runSteps(Session &session, ArrayRef<PipelineStep> steps) {
+  return success(llvm::all_of(
+      steps, [&](const PipelineStep &step) { return succeeded(runStep(session, step)); }));
+}
+
 LogicalResult lower(Session &session, const Pipeline &pipeline, const CpuModel &cpu) {
   const Options &options = session.options();
   ModuleOp module = session.lowering.module;
@@ -89,12 +95,16 @@ LogicalResult lower(Session &session, const Pipeline &pipeline, const CpuModel &
     schedule->wasApplied = false;
   if (appliesScheduleFirst(session, pipeline) && failed(runStep(session, {{}, kSchedulePass, ""})))
     return failure();
-  if (failed(session.checkpoint("schedule", module)))
-    return failure();
 
-  for (const PipelineStep &step : pipeline)
-    if (failed(runStep(session, step)))
-      return failure();
+  // The dump after `schedule` follows the last of them.
+  ArrayRef<PipelineStep> steps = pipeline;
+  auto last = llvm::find_if(llvm::reverse(steps),
+                            [](const PipelineStep &step) { return isSchedulePass(step.name); });
+  size_t scheduling = steps.rend() - last;
+  if (failed(runSteps(session, steps.take_front(scheduling))) ||
+      failed(session.checkpoint("schedule", module)) ||
+      failed(runSteps(session, steps.drop_front(scheduling))))
+    return failure();
   if (failed(session.checkpoint("pipeline", module)))
     return failure();
   warnOfUnappliedSchedules(session);
@@ -127,6 +137,7 @@ FailureOr<Artifact> buildArtifact(Session &session) {
     return step.name == session.request().dumpAfter;
   });
   PassMonitor passMonitor(session, !dumpsOwnStep);
+  TransformMonitor transformMonitor(session);
   Artifact artifact;
   for (const CpuTarget &target : *targets) {
     OwningOpRef<ModuleOp> module =

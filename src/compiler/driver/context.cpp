@@ -3,6 +3,7 @@
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/stage_passes.h"
+#include "compiler/driver/versions/retired_ops.h"
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -31,6 +32,7 @@ std::unique_ptr<MLIRContext> createContext() {
 
   auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->loadAllAvailableDialects();
+  registerRetiredOps(*context);
   // The source line says more than a generic print of the op, which may hold a model's weights.
   context->printOpOnDiagnostic(false);
   return context;

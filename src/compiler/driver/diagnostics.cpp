@@ -99,7 +99,7 @@ std::string Diagnostics::format(Location location, StringRef kind, StringRef mes
     auto position = dyn_cast<FileLineColLoc>(part);
     if (position && !first)
       first = position;
-    if (!position || !hasSource(position.getFilename()))
+    if (!position || !sources_.contains(position.getFilename()))
       return WalkResult::advance();
     quotable = position;
     return WalkResult::interrupt();

@@ -19,7 +19,7 @@ public:
 
   /// Lets messages quote `text`, which must outlive this object.
   void addSource(llvm::StringRef name, llvm::StringRef text) { sources_[name] = text; }
-  bool hasSource(llvm::StringRef name) const { return sources_.contains(name); }
+  llvm::StringRef source(llvm::StringRef name) const { return sources_.lookup(name); }
 
   /// Steps nest: a stage, a pass in it, a transform op in that.
   void enterStep(llvm::StringRef name) { steps_.push_back(name.str()); }

@@ -1,7 +1,9 @@
 #include "compiler/driver/schedule_syntax.h"
 
+#include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Verifier.h"
 
 #include <array>
@@ -12,15 +14,30 @@ using transform::TransformDialect;
 namespace rt {
 namespace {
 
+/// A list of integers.
 struct RenamedAttribute {
   StringLiteral op;
   StringLiteral oldName;
   StringLiteral newName;
+  bool becameDense = false;
 };
 
 constexpr std::array kRenamedAttributes{
     RenamedAttribute{"transform.structured.pad", "pack_paddings", "nofold_flags"},
+    RenamedAttribute{"transform.structured.fuse", "tile_sizes", "static_tile_sizes", true},
+    RenamedAttribute{"transform.structured.fuse", "tile_interchange", "static_tile_interchange",
+                     true},
 };
+
+/// Null if `value` cannot be one of the renamed attribute.
+Attribute convertValue(const RenamedAttribute &renamed, Attribute value) {
+  auto list = dyn_cast<ArrayAttr>(value);
+  if (!list || !llvm::all_of(list, llvm::IsaPred<IntegerAttr>))
+    return nullptr;
+  if (!renamed.becameDense)
+    return list;
+  return DenseI64ArrayAttr::get(value.getContext(), extractFromIntegerArrayAttr<int64_t>(list));
+}
 
 bool isScheduleOp(Operation &op) {
   if (auto module = dyn_cast<ModuleOp>(op))
@@ -58,9 +75,12 @@ void reviewAttributes(Operation *op) {
     const auto *renamed = llvm::find_if(kRenamedAttributes, [&](const RenamedAttribute &entry) {
       return entry.op == op->getName().getStringRef() && entry.oldName == name;
     });
-    if (renamed != kRenamedAttributes.end()) {
+    Attribute converted = renamed == kRenamedAttributes.end()
+                              ? nullptr
+                              : convertValue(*renamed, attribute.getValue());
+    if (converted) {
       op->removeDiscardableAttr(name);
-      op->setAttr(renamed->newName, attribute.getValue());
+      op->setAttr(renamed->newName, converted);
     } else if (!name.starts_with("transform.")) {
       InFlightDiagnostic warning = emitWarning(op->getLoc());
       warning << op->getName() << " ignores the attribute '" << name << "'";
@@ -89,6 +109,17 @@ void annotateArguments(transform::NamedSequenceOp sequence) {
   }
 }
 
+/// TransformMonitor sees what a match found only when the next op is applied.
+void ensureSuccessor(Operation *match) {
+  Operation *next = match->getNextNode();
+  if (!next || !next->hasTrait<OpTrait::IsTerminator>() || match->getNumResults() == 0)
+    return;
+  OpBuilder builder(next);
+  transform::NumAssociationsOp::create(
+      builder, match->getLoc(),
+      transform::ParamType::get(match->getContext(), builder.getI64Type()), match->getResult(0));
+}
+
 } // namespace
 
 OwningOpRef<ModuleOp> splitOffSchedule(ModuleOp file) {
@@ -107,7 +138,13 @@ LogicalResult repairSchedule(ModuleOp schedule) {
       reviewAttributes(op);
   });
   schedule.walk(annotateArguments);
-  return verify(schedule);
+  if (failed(verify(schedule)))
+    return failure();
+  schedule.walk([](Operation *op) {
+    if (isa<transform::MatchOp, transform::CollectMatchingOp>(op))
+      ensureSuccessor(op);
+  });
+  return success();
 }
 
 } // namespace rt

@@ -1,0 +1,102 @@
+#include "compiler/driver/schedule_lowering.h"
+
+#include "compiler/driver/pipeline.h"
+#include "compiler/driver/session.h"
+#include "compiler/driver/stage_passes.h"
+
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace mlir;
+using transform::TransformState;
+
+namespace rt {
+namespace {
+
+bool convertsToLlvm(transform::ApplyRegisteredPassOp apply) {
+  StringRef name = apply.getPassName();
+  if (isLlvmConversion(name) || name == "rt-prepare" || name == "rt-lower")
+    return true;
+  const PassPipelineInfo *pipeline = PassPipelineInfo::lookup(name);
+  OpPassManager passes(OpPassManager::Nesting::Implicit);
+  if (!pipeline ||
+      failed(pipeline->addToPipeline(passes, "", [](const Twine &) { return failure(); })))
+    return false;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  passes.printAsTextualPipeline(stream);
+  return mentionsLlvmConversion(text);
+}
+
+/// A loop over handles keeps its own list of ops, which nothing can update, so a conversion in its
+/// body counts as the loop's.
+bool convertsToLlvm(Operation *transform) {
+  if (!isa<transform::ApplyRegisteredPassOp, transform::ApplyConversionPatternsOp,
+           transform::ForeachOp>(transform))
+    return false;
+  WalkResult result = transform->walk([](Operation *op) {
+    auto apply = dyn_cast<transform::ApplyRegisteredPassOp>(op);
+    bool converts =
+        apply ? convertsToLlvm(apply) : op->getName().getStringRef().contains("_to_llvm");
+    return converts ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return result.wasInterrupted();
+}
+
+/// Carries handles over a change that the interpreter cannot track.
+class HandleKeeper : public TransformState::Extension {
+public:
+  explicit HandleKeeper(TransformState &state) : Extension(state) {}
+
+  /// Points the handles of symbols at stand-ins, and empties all others.
+  void release(ModuleOp module) {
+    module.getBody()->walk([&](Operation *op) {
+      releaseValues(op);
+      SmallVector<Value> handles;
+      if (failed(getTransformState().getHandlesForPayloadOp(op, handles, true)))
+        return;
+      auto symbol = dyn_cast<SymbolOpInterface>(op);
+      Operation *standIn = nullptr;
+      if (symbol && op->getParentOp() == module)
+        standIn = standIns_.emplace_back(ModuleOp::create(op->getLoc(), symbol.getName())).get();
+      (void)replacePayloadOp(op, standIn);
+    });
+  }
+
+  void restore(ModuleOp module) {
+    for (OwningOpRef<ModuleOp> &standIn : standIns_)
+      (void)replacePayloadOp(*standIn, module.lookupSymbol(*standIn->getName()));
+  }
+
+private:
+  void releaseValues(Operation *op) {
+    for (Value result : op->getResults())
+      (void)replacePayloadValue(result, nullptr);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        for (Value argument : block.getArguments())
+          (void)replacePayloadValue(argument, nullptr);
+  }
+
+  std::vector<OwningOpRef<ModuleOp>> standIns_;
+};
+
+} // namespace
+
+LogicalResult prepareIfConverting(Session &session, Operation *transform, TransformState &state) {
+  if (!convertsToLlvm(transform))
+    return success();
+  // The schedule cannot know of the ops that rt-lower adds, and rt-lower converts what is left.
+  if (auto conversion = dyn_cast<transform::ApplyConversionPatternsOp>(transform))
+    conversion.setPartialConversion(true);
+  if (session.lowering.prepared)
+    return success();
+
+  HandleKeeper handles(state);
+  handles.release(session.lowering.module);
+  LogicalResult result = prepareForLlvm(session);
+  handles.restore(session.lowering.module);
+  return result;
+}
+
+} // namespace rt

@@ -1,0 +1,15 @@
+// Schedules that go on to convert to the llvm dialect.
+#pragma once
+
+#include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.h"
+
+namespace rt {
+
+class Session;
+
+/// Runs the first half of rt-lower if `transform` is about to convert to llvm. Handles to the
+/// module and its functions stay valid. Handles to anything inside a function become empty.
+mlir::LogicalResult prepareIfConverting(Session &session, mlir::Operation *transform,
+                                        mlir::transform::TransformState &state);
+
+} // namespace rt
