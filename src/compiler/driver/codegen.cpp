@@ -202,7 +202,7 @@ FailureOr<CompiledVariant> generateCode(Session &session, const CpuTarget &targe
 
   FailureOr<std::string> object = failure();
   if (auto reason = catchFatalError([&] { object = compileToObject(session, target, kernels); }))
-    return session.fail("LLVM code generation failed: " + *reason);
+    return session.fail("LLVM code generation failed: " + *reason, RT_ERROR_COMPILER_CRASH);
   if (failed(object) || failed(checkUndefinedSymbols(session, *object)))
     return failure();
   return CompiledVariant{std::move(*interface), std::move(*object)};

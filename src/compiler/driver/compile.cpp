@@ -191,7 +191,7 @@ CompileReply compile(const CompileRequest &request, const StepObserver &onStep) 
   if (auto reason = catchFatalError([&] { artifact = runSession(*session, reply); })) {
     // Its context is in the middle of a pass, and not safe to destroy.
     Session *abandoned = session.release();
-    reply.code = RT_ERROR_COMPILE;
+    reply.code = RT_ERROR_COMPILER_CRASH;
     reply.error = "MLIR gave up in " + abandoned->diagnostics().currentStep() + ": " + *reason;
     return reply;
   }
