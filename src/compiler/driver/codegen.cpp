@@ -98,7 +98,7 @@ void setFunctionAttributes(llvm::Module &module, const CpuTarget &target) {
 
 std::unique_ptr<llvm::Module> translate(Session &session, const CpuTarget &target,
                                         ArrayRef<std::string> kernels, llvm::LLVMContext &context) {
-  ModuleOp module = session.lowering.module;
+  ModuleOp module = session.module;
   const llvm::TargetMachine &machine = *target.machine;
   Builder builder(module);
   module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
@@ -189,7 +189,7 @@ FailureOr<std::string> compileToObject(Session &session, const CpuTarget &target
 } // namespace
 
 FailureOr<CompiledVariant> generateCode(Session &session, const CpuTarget &target) {
-  ModuleOp module = session.lowering.module;
+  ModuleOp module = session.module;
   if (target.machine->getTargetTriple().isX86() && failed(rejectScalableVectors(module)))
     return failure();
   std::vector<std::string> kernels = kernelNames(module);

@@ -80,7 +80,7 @@ LogicalResult runSteps(Session &session, ArrayRef<PipelineStep> steps) {
 
 LogicalResult lower(Session &session, const Pipeline &pipeline, const CpuModel &cpu) {
   const Options &options = session.options();
-  ModuleOp module = session.lowering.module;
+  ModuleOp module = session.module;
   Settings{cpu, options.strictFp, options.checks, isReference(options)}.attachTo(module);
   {
     StepScope step(session, "signatures");
@@ -142,7 +142,7 @@ FailureOr<Artifact> buildArtifact(Session &session) {
   for (const CpuTarget &target : *targets) {
     OwningOpRef<ModuleOp> module =
         &target == &targets->back() ? payload.release() : payload->clone();
-    session.lowering = Lowering{*module};
+    session.module = *module;
     if (failed(lower(session, *pipeline, target.model)))
       return failure();
     FailureOr<CompiledVariant> compiled = generateCode(session, target);

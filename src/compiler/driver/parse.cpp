@@ -86,13 +86,21 @@ LogicalResult rejectUnknownOps(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-/// Moves the contents of modules that are only wrappers up into `module`.
-void flatten(ModuleOp module) {
+bool sharesSymbol(ModuleOp nested, ModuleOp outer) {
+  return llvm::any_of(nested.getOps<SymbolOpInterface>(), [&](SymbolOpInterface symbol) {
+    Operation *other = outer.lookupSymbol(symbol.getNameAttr());
+    return other && other != nested;
+  });
+}
+
+/// Takes away modules that are only wrappers, so that `func.func(...)` in a pipeline finds the
+/// functions. Any other nested module is left to rt-lower.
+void unwrapModules(ModuleOp module) {
   bool holdsOnlyModules = llvm::all_of(*module.getBody(), llvm::IsaPred<ModuleOp>);
   for (ModuleOp nested : llvm::to_vector(module.getOps<ModuleOp>())) {
-    if (nested.getName() && !holdsOnlyModules)
+    unwrapModules(nested);
+    if ((nested.getName() && !holdsOnlyModules) || sharesSymbol(nested, module))
       continue;
-    flatten(nested);
     module.getBody()->getOperations().splice(nested->getIterator(),
                                              nested.getBody()->getOperations());
     for (NamedAttribute attribute : nested->getDiscardableAttrs())
@@ -113,7 +121,7 @@ FailureOr<ParsedFile> parseAndVerify(Session &session, StringRef name, StringRef
     return failure();
 
   file.schedule = splitOffSchedule(module);
-  flatten(module);
+  unwrapModules(module);
   if (failed(verify(module)) || (file.schedule && failed(repairSchedule(*file.schedule))))
     return failure();
   return file;

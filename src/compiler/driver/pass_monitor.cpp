@@ -74,7 +74,7 @@ PassMonitor::PassMonitor(Session &session, bool dumpsInnerPasses)
 PassMonitor::~PassMonitor() { session_.context()->registerActionHandler(nullptr); }
 
 void PassMonitor::around(const Pass &pass, Operation *op, function_ref<void()> run) {
-  bool onModule = op == session_.lowering.module;
+  bool onModule = op == session_.module;
   if (onModule && !session_.stopped())
     beforeModulePass(pass);
   if (session_.stopped() || op == dumpedOp_)
@@ -91,8 +91,8 @@ void PassMonitor::around(const Pass &pass, Operation *op, function_ref<void()> r
 
 void PassMonitor::beforeModulePass(const Pass &pass) {
   // A schedule's handles must survive the first half of rt-lower, so TransformMonitor does this.
-  bool mayConvert = !session_.lowering.prepared && stageDepth_ == 0 && scheduleDepth_ == 0;
-  if (mayConvert && mentionsLlvmConversion(textOf(pass)) && failed(prepareForLlvm(session_)))
+  bool mayConvert = !isPreparedForLlvm(session_.module) && stageDepth_ == 0 && scheduleDepth_ == 0;
+  if (mayConvert && mentionsLlvmConversion(textOf(pass)) && failed(prepareForLlvm(session_.module)))
     return session_.stop();
   if (!session_.options().reproducer.empty() && !isStagePass(pass.getArgument()) &&
       !isSchedulePass(pass.getArgument()))

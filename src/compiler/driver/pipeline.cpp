@@ -167,10 +167,10 @@ LogicalResult runStep(Session &session, const PipelineStep &step) {
   auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
   if (failed(addStep(session, step, passes)))
     return failure();
-  if (failed(passes.run(session.lowering.module)))
+  if (failed(passes.run(session.module)))
     return session.diagnostics().hasErrors() ? failure()
                                              : session.fail("'" + step.name + "' failed");
-  return session.checkpoint(step.name, session.lowering.module);
+  return session.checkpoint(step.name, session.module);
 }
 
 bool isLlvmConversion(StringRef argument) {

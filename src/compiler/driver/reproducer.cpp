@@ -51,7 +51,7 @@ void writeSourceReproducer(Session &session, StringRef source) {
 
 void writePassReproducer(Session &session, StringRef passes, ModuleOp schedule) {
   write(session, [&](raw_ostream &file) {
-    OwningOpRef<ModuleOp> module = session.lowering.module.clone();
+    OwningOpRef<ModuleOp> module = session.module.clone();
     bool hasOurOps = dropChecks(*module);
     if (schedule)
       module->push_back(schedule.clone());

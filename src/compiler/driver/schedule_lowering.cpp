@@ -3,6 +3,7 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/session.h"
 #include "compiler/driver/stage_passes.h"
+#include "compiler/lower/records.h"
 
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -64,8 +65,11 @@ public:
   }
 
   void restore(ModuleOp module) {
+    DenseMap<StringAttr, Operation *> symbols;
+    for (auto symbol : module.getOps<SymbolOpInterface>())
+      symbols.try_emplace(lower::userNameOf(symbol), symbol);
     for (OwningOpRef<ModuleOp> &standIn : standIns_)
-      (void)replacePayloadOp(*standIn, module.lookupSymbol(*standIn->getName()));
+      (void)replacePayloadOp(*standIn, symbols.lookup(standIn->getSymNameAttr()));
   }
 
 private:
@@ -89,13 +93,13 @@ LogicalResult prepareIfConverting(Session &session, Operation *transform, Transf
   // The schedule cannot know of the ops that rt-lower adds, and rt-lower converts what is left.
   if (auto conversion = dyn_cast<transform::ApplyConversionPatternsOp>(transform))
     conversion.setPartialConversion(true);
-  if (session.lowering.prepared)
+  if (isPreparedForLlvm(session.module))
     return success();
 
   HandleKeeper handles(state);
-  handles.release(session.lowering.module);
-  LogicalResult result = prepareForLlvm(session);
-  handles.restore(session.lowering.module);
+  handles.release(session.module);
+  LogicalResult result = prepareForLlvm(session.module);
+  handles.restore(session.module);
   return result;
 }
 

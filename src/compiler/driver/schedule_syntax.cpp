@@ -1,5 +1,7 @@
 #include "compiler/driver/schedule_syntax.h"
 
+#include "support/text.h"
+
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
@@ -55,20 +57,6 @@ void moveScheduleOps(ModuleOp from, ModuleOp to) {
   }
 }
 
-/// The op's own attribute that `name` is most likely a slip for, if any.
-StringRef nearestAttribute(Operation *op, StringRef name) {
-  StringRef nearest;
-  unsigned leastDistance = 4;
-  for (StringAttr candidate : op->getName().getAttributeNames()) {
-    unsigned distance = name.edit_distance(candidate);
-    if (distance < leastDistance) {
-      nearest = candidate;
-      leastDistance = distance;
-    }
-  }
-  return nearest;
-}
-
 void reviewAttributes(Operation *op) {
   for (NamedAttribute attribute : op->getDiscardableAttrDictionary()) {
     StringRef name = attribute.getName();
@@ -82,10 +70,11 @@ void reviewAttributes(Operation *op) {
       op->removeDiscardableAttr(name);
       op->setAttr(renamed->newName, converted);
     } else if (!name.starts_with("transform.")) {
-      InFlightDiagnostic warning = emitWarning(op->getLoc());
-      warning << op->getName() << " ignores the attribute '" << name << "'";
-      if (StringRef nearest = nearestAttribute(op, name); !nearest.empty())
-        warning << "; did you mean '" << nearest << "'?";
+      std::vector<std::string_view> known;
+      for (StringAttr candidate : op->getName().getAttributeNames())
+        known.push_back(candidate.getValue());
+      emitWarning(op->getLoc()) << op->getName() << " ignores the attribute '" << name << "'"
+                                << didYouMean(name, known);
     }
   }
 }

@@ -110,7 +110,7 @@ LogicalResult applySchedule(Session &session, Schedule &schedule, StringRef entr
 
   Settings settings = Settings::of(payload);
   settings.scheduled = true;
-  settings.attachTo(session.lowering.module);
+  settings.attachTo(session.module);
   writePassReproducer(session, ("transform-interpreter{entry-point=" + entryPoint + "}").str(),
                       *linked);
 

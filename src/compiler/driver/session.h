@@ -15,14 +15,6 @@
 
 namespace rt {
 
-/// How far one target's copy of the module has come.
-struct Lowering {
-  mlir::ModuleOp module;
-  /// Each half of rt-lower runs once, however early a pipeline or schedule calls for it.
-  bool prepared = false;
-  bool converted = false;
-};
-
 /// The state of one compile. It belongs to the thread that made it.
 class Session {
 public:
@@ -75,7 +67,8 @@ private:
 
 public: // after the context, which must outlive their ops
   Schedules schedules;
-  Lowering lowering;
+  /// The current target's copy of the payload.
+  mlir::ModuleOp module;
   bool cacheable = true;
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/driver/stage_passes.h"
 
 #include "compiler/driver/session.h"
+#include "compiler/lower/records.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -17,27 +18,20 @@ struct Stage {
   StringLiteral name;
   StringLiteral description;
   void (*addPasses)(OpPassManager &);
-  /// For a stage that may run only once: the flag that says it has.
-  bool Lowering::*hasRun = nullptr;
 };
 
-void addLowerStage(OpPassManager &passes);
+constexpr StringLiteral kPrepareStage = "rt-prepare";
 
-constexpr Stage kPrepare{"rt-prepare", "The first half of rt-lower", addPrepareStage,
-                         &Lowering::prepared};
-constexpr Stage kConvert{"rt-llvm", "The second half of rt-lower", addLlvmStage,
-                         &Lowering::converted};
 constexpr std::array kStages{
     Stage{"rt-checks", "Derive shape checks", addChecksStage},
     Stage{"rt-import", "Reduce the input to a small core of ops", addImportStage},
     Stage{"rt-graph", "Fold and fuse on tensors, then bufferize", addGraphStage},
     Stage{"rt-cpu", "Make tiled, vectorized, parallel kernels", addCpuStage},
-    Stage{"rt-lower", "Lower whatever is left to the llvm dialect", addLowerStage},
+    Stage{"rt-lower", "Lower whatever is left to the llvm dialect", addLlvmStage},
     Stage{"rt-bufferize", "Turn all tensors into buffers", addBufferizeStep},
     Stage{"rt-memory", "Decide where each buffer lives and when it is freed", addMemoryPlanStep},
     Stage{"rt-element-checks", "Guard loads, stores, casts and divisions", addElementChecksStep},
     Stage{"rt-math", "Expand math and complex ops", addMathStep},
-    kPrepare,
 };
 
 class StagePass : public PassWrapper<StagePass, OperationPass<ModuleOp>> {
@@ -49,17 +43,9 @@ public:
   StringRef getDescription() const override { return stage_.description; }
 
   void runOnOperation() override {
-    Session &session = Session::current();
-    if (stage_.hasRun && getOperation() != session.lowering.module) {
-      getOperation().emitError() << stage_.name << " runs only on the outermost module";
-      return signalPassFailure();
-    }
-    if (stage_.hasRun && std::exchange(session.lowering.*stage_.hasRun, true))
-      return markAllAnalysesPreserved();
-
     auto passes = PassManager::on<ModuleOp>(&getContext(), PassManager::Nesting::Implicit);
     // The verifier runs after the stage. Running it after each of our passes is for debugging.
-    passes.enableVerifier(!session.request().dumpAfter.empty());
+    passes.enableVerifier(!Session::current().request().dumpAfter.empty());
     stage_.addPasses(passes);
     if (failed(passes.run(getOperation())))
       signalPassFailure();
@@ -69,28 +55,25 @@ private:
   Stage stage_;
 };
 
-void addLowerStage(OpPassManager &passes) {
-  passes.addPass(std::make_unique<StagePass>(kPrepare));
-  passes.addPass(std::make_unique<StagePass>(kConvert));
-}
-
 } // namespace
 
 void registerStagePasses() {
   for (const Stage &stage : kStages)
     registerPass([&stage] { return std::make_unique<StagePass>(stage); });
+  PassPipelineRegistration<>(kPrepareStage, "The first half of rt-lower", addPrepareStage);
 }
 
 bool isStagePass(StringRef argument) {
-  return llvm::any_of(kStages, [&](const Stage &stage) { return stage.name == argument; });
+  return argument == kPrepareStage ||
+         llvm::any_of(kStages, [&](const Stage &stage) { return stage.name == argument; });
 }
 
-LogicalResult prepareForLlvm(Session &session) {
-  if (session.lowering.prepared)
-    return success();
-  auto passes = PassManager::on<ModuleOp>(session.context());
-  passes.addPass(std::make_unique<StagePass>(kPrepare));
-  return passes.run(session.lowering.module);
+bool isPreparedForLlvm(ModuleOp module) { return module->hasAttr(lower::kPreparedAttr); }
+
+LogicalResult prepareForLlvm(ModuleOp module) {
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  addPrepareStage(passes);
+  return passes.run(module);
 }
 
 } // namespace rt
