@@ -28,6 +28,8 @@ add_library(runtime_compiler SHARED ${sources} ${generated})
 target_include_directories(runtime_compiler SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(runtime_compiler PRIVATE rt_artifact "$<LINK_GROUP:RESCAN,${mlir_archives}>" rt_llvm)
 rt_export_only(runtime_compiler "rt_compiler_*")
+# llvm::outs() and llvm::errs() lead to driver/captured_output.cpp.
+target_link_options(runtime_compiler PRIVATE LINKER:--wrap=_ZN4llvm4outsEv,--wrap=_ZN4llvm4errsEv)
 
 # A compile spends its time in MLIR's and LLVM's archives, so more than -O1 here only slows the build.
 set(RT_COMPILER_OPTIMIZATION -O1 CACHE STRING "The optimization flag for the compiler's own code")

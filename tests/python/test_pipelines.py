@@ -57,6 +57,7 @@ STOCK = (
         "any(\n  cse,\r\n  any(canonicalize{max-iterations=2\n top-down=false}),\n)",
         f"{BUFFERIZE},convert-linalg-to-affine-loops,affine-loop-tile{{tile-size=2}}",
         f"{BUFFERIZE},convert-linalg-to-parallel-loops,convert-scf-to-openmp",
+        "tosa-to-linalg,rt-bufferize,convert-linalg-to-loops",
         "rt-lower,canonicalize",
         STOCK,
         f"builtin.module({STOCK})",

@@ -168,7 +168,7 @@ def test_renamed_attribute_is_honoured():
         (pad("nofold_flag"), "ignores the attribute 'nofold_flag'; did you mean 'nofold_flags'"),
         (sequence(match("linalg.matvec")), "s.mlir:2:.*match matched nothing"),
         (sequence(tile([3]).replace("matmul", "dot")), "s.mlir:2:.*match matched nothing"),
-        (sequence(match() + f'transform.print %op {{name = "seen"}} : {OP}'), "seen\n.*linalg.matmul"),
+        (sequence(match() + f'transform.print %op {{name = "seen"}} : {OP}'), "(?s)s.mlir:3.*seen.*linalg.matmul"),
         (sequence(match() + f'transform.debug.emit_remark_at %op, "here" : {OP}'), "remark: here"),
     ],
     ids=lambda _: "",

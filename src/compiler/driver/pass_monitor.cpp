@@ -6,9 +6,6 @@
 #include "compiler/driver/session.h"
 #include "compiler/driver/stage_passes.h"
 
-#include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/Passes.h"
-#include "mlir/Transforms/ViewOpGraph.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -35,28 +32,6 @@ std::string textOf(const Pass &pass) {
 
 bool usesFiles(StringRef argument) {
   return llvm::is_contained({"transform-preload-library", "snapshot-op-locations"}, argument);
-}
-
-bool printsToStandardStreams(StringRef argument) {
-  return llvm::is_contained({"print-ir", "print-op-stats", "view-op-graph"}, argument);
-}
-
-/// What such a pass would print.
-std::string printedBy(const Pass &pass, Operation *op) {
-  StringRef argument = pass.getArgument();
-  if (argument == "print-ir")
-    return printForReading(op);
-
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  std::unique_ptr<Pass> printer = argument == "print-op-stats" ? createPrintOpStatsPass(stream)
-                                                               : createPrintOpGraphPass(stream);
-  std::string options = StringRef(textOf(pass)).drop_front(argument.size()).trim("{}").str();
-  (void)printer->initializeOptions(options, [](const Twine &) { return failure(); });
-  PassManager passes(op->getName());
-  passes.addPass(std::move(printer));
-  (void)passes.run(op);
-  return text;
 }
 
 } // namespace
@@ -107,13 +82,7 @@ void PassMonitor::runNamed(const Pass &pass, Operation *op, function_ref<void()>
   if (usesFiles(name))
     session_.cacheable = false;
 
-  if (printsToStandardStreams(name) && !capturesPrinting_) {
-    llvm::SaveAndRestore capturing(capturesPrinting_, true);
-    session_.diagnostics().addWarning(name + ":\n" + printedBy(pass, op));
-  } else {
-    run();
-  }
-
+  run();
   if (dumpsInnerPasses_ && session_.wantsDumpAfter(name))
     dumpedOp_ = op;
 }

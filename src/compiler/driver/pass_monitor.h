@@ -30,8 +30,6 @@ private:
   /// How many of the enclosing passes are stages of ours, and how many apply a schedule.
   unsigned stageDepth_ = 0;
   unsigned scheduleDepth_ = 0;
-  /// Set while a copy of a printing pass writes to a string in its place.
-  bool capturesPrinting_ = false;
 };
 
 } // namespace rt

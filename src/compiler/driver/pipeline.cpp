@@ -77,7 +77,8 @@ private:
   }
 
   LogicalResult openAnchor(StringRef name) {
-    if (name != "any" && !session_.context()->isOperationRegistered(name))
+    auto op = RegisteredOperationName::lookup(name, session_.context());
+    if (name != "any" && !(op && op->hasTrait<OpTrait::IsIsolatedFromAbove>()))
       return fail("'" + name + "' is not an op to nest passes on; options go in braces");
     if (static_cast<int64_t>(anchors_.size()) >= session_.options().maxNesting)
       return session_.fail("pipeline: nested deeper than max_nesting", RT_ERROR_LIMIT);
@@ -115,35 +116,65 @@ private:
   Pipeline steps_;
 };
 
+/// Pass::canScheduleOn is protected.
+struct SchedulingProbe : Pass {
+  static bool canRunOn(const Pass &pass, RegisteredOperationName op) {
+    bool (Pass::*canScheduleOn)(RegisteredOperationName) const = &SchedulingProbe::canScheduleOn;
+    return (pass.*canScheduleOn)(op);
+  }
+};
+
+LogicalResult addEntry(Session &session, const PassRegistryEntry &entry, const PipelineStep &step,
+                       OpPassManager &passes) {
+  std::string reason;
+  auto onError = [&](const Twine &message) {
+    reason = message.str();
+    return failure();
+  };
+  if (succeeded(entry.addToPipeline(passes, step.options, onError)))
+    return success();
+  reason += session.output().take();
+  return session.fail("pipeline: cannot add '" + step.name + "{" + step.options +
+                      "}': " + StringRef(reason).trim(": \n"));
+}
+
+/// The ops to nest a pass on. MLIR nests a pass of func.func by itself, but not one that takes any
+/// kind of function; and it takes a module's pass inside a function, where it never runs.
+FailureOr<std::vector<std::string>> anchorsOfPass(Session &session, const PassInfo &info,
+                                                  const PipelineStep &step) {
+  OpPassManager trial;
+  if (failed(addEntry(session, info, step, trial)))
+    return failure();
+  std::vector<std::string> anchors = step.anchors;
+  std::string innermost = anchors.empty() ? "builtin.module" : anchors.back();
+  auto anchor = RegisteredOperationName::lookup(innermost, session.context());
+  if (!anchor || SchedulingProbe::canRunOn(*trial.begin(), *anchor))
+    return anchors;
+  if (!anchor->hasTrait<OpTrait::SymbolTable>())
+    return session.fail("pipeline: '" + step.name + "' cannot run inside " + innermost + "(...)");
+  anchors.emplace_back(trial.begin()->getOpName().value_or("any"));
+  return anchors;
+}
+
 LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager &passes) {
   StringRef name = substituteSchedulePass(step.name);
   const PassRegistryEntry *entry = PassPipelineInfo::lookup(name);
-  if (!entry)
-    entry = PassInfo::lookup(name);
+  FailureOr<std::vector<std::string>> anchors = step.anchors;
+  if (const PassInfo *info = entry ? nullptr : PassInfo::lookup(name)) {
+    entry = info;
+    anchors = anchorsOfPass(session, *info, step);
+  }
   if (!entry)
     return session.fail("pipeline: '" + step.name +
                         "' is not a pass of ours or of MLIR " LLVM_VERSION_STRING
                         "; the option takes default, reference or a list of passes");
-
-  std::string options = step.options;
-  if (name == "one-shot-bufferize" && step.anchors.empty()) {
-    addBufferizationGuardStep(passes);
-    // Without this upstream refuses a loop that yields a new tensor.
-    if (!StringRef(options).contains("allow-return-allocs-from-loops"))
-      options = "allow-return-allocs-from-loops " + options;
-  }
+  if (failed(anchors))
+    return failure();
 
   OpPassManager *nested = &passes;
-  for (const std::string &anchor : step.anchors)
+  for (const std::string &anchor : *anchors)
     nested = anchor == "any" ? &nested->nestAny() : &nested->nest(anchor);
-  std::string reason;
-  auto onError = [&](const Twine &message) {
-    reason = ": " + StringRef(message.str()).trim().str();
-    return failure();
-  };
-  if (failed(entry->addToPipeline(*nested, options, onError)))
-    return session.fail("pipeline: cannot add '" + step.name + "{" + step.options + "}'" + reason);
-  return success();
+  return addEntry(session, *entry, step, *nested);
 }
 
 } // namespace

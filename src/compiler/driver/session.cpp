@@ -64,6 +64,8 @@ StepScope::StepScope(Session &session, StringRef name) : session_(session) {
 
 StepScope::~StepScope() {
   session_.timer_.stop();
+  if (std::string printed = session_.output_.take(); !printed.empty())
+    session_.diagnostics_.addWarning(session_.diagnostics_.currentStep() + ":\n" + printed);
   session_.diagnostics_.leaveStep();
 }
 
@@ -72,7 +74,8 @@ void StepScope::announce() const {
     session_.onStep_(session_.diagnostics_.currentStep());
 }
 
-std::string printForReading(Operation *op, OpPrintingFlags flags) {
+std::string printForReading(Operation *op) {
+  OpPrintingFlags flags;
   flags.elideLargeElementsAttrs(kMaxPrintedElements)
       .elideLargeResourceString(kMaxPrintedResourceCharacters);
   std::string text;

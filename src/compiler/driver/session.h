@@ -2,6 +2,7 @@
 
 #include "artifact/compile_job.h"
 #include "compiler/compile.h"
+#include "compiler/driver/captured_output.h"
 #include "compiler/driver/diagnostics.h"
 #include "compiler/driver/schedules.h"
 #include "compiler/driver/step_timer.h"
@@ -30,6 +31,7 @@ public:
   const Options &options() const { return request_.options; }
   mlir::MLIRContext *context() const { return context_.get(); }
   Diagnostics &diagnostics() { return diagnostics_; }
+  CapturedOutput &output() { return output_; }
   const StepTimer &timer() const { return timer_; }
 
   /// Records an error that has no place in a source.
@@ -57,6 +59,7 @@ private:
   const CompileRequest &request_;
   const StepObserver &onStep_;
   std::deque<std::string> keptTexts_;
+  CapturedOutput output_;
   std::unique_ptr<mlir::MLIRContext> context_;
   Diagnostics diagnostics_;
   StepTimer timer_;
@@ -72,7 +75,8 @@ public: // after the context, which must outlive their ops
   bool cacheable = true;
 };
 
-/// While it lives, errors and crashes are put down to the named step, and so is the time.
+/// While it lives, errors and crashes are put down to the named step, and so is the time. What
+/// the step prints becomes a warning.
 class StepScope {
 public:
   StepScope(Session &session, llvm::StringRef name);
@@ -87,6 +91,6 @@ private:
 };
 
 /// An op as text, with large constants elided.
-std::string printForReading(mlir::Operation *op, mlir::OpPrintingFlags flags = {});
+std::string printForReading(mlir::Operation *op);
 
 } // namespace rt

@@ -1,5 +1,6 @@
 #include "compiler/driver/transform_monitor.h"
 
+#include "compiler/checks/assumed_sizes.h"
 #include "compiler/driver/schedule_lowering.h"
 #include "compiler/driver/session.h"
 
@@ -26,19 +27,6 @@ std::string describe(Operation *op) {
                        position.getLine(), position.getColumn());
 }
 
-void printAsWarning(Session &session, transform::PrintOp print, TransformState &state) {
-  OpPrintingFlags flags;
-  flags.useLocalScope(print.getUseLocalScope().value_or(false))
-      .skipRegions(print.getSkipRegions().value_or(false));
-  std::string text = describe(print) + ": " + print.getName().value_or("").str() + "\n";
-  if (!print.getTarget())
-    text += printForReading(state.getTopLevel(), flags);
-  else
-    for (Operation *target : state.getPayloadOps(print.getTarget()))
-      text += printForReading(target, flags);
-  session.diagnostics().addWarning(text);
-}
-
 bool isZero(OpFoldResult size, TransformState &state) {
   auto handle = dyn_cast<Value>(size);
   if (!handle || !isa<transform::TransformParamTypeInterface>(handle.getType()))
@@ -56,13 +44,8 @@ bool tilesNothing(transform::TileUsingForallOp tile, TransformState &state) {
   return llvm::all_of(sizes, [&](OpFoldResult size) { return isZero(size, state); });
 }
 
-/// Applies the op in upstream's place, if it is one that must not run as it is.
-bool applyInstead(Session &session, Operation *op, TransformResults &results,
-                  TransformState &state) {
-  if (auto print = dyn_cast<transform::PrintOp>(op)) {
-    printAsWarning(session, print, state);
-    return true;
-  }
+/// Hands the targets on as they are, and says so, if the op would tile nothing.
+bool skipEmptyTiling(Operation *op, TransformResults &results, TransformState &state) {
   auto tile = dyn_cast<transform::TileUsingForallOp>(op);
   if (!tile || !tilesNothing(tile, state))
     return false;
@@ -114,10 +97,11 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
 
   warnOfEmptyMatchBefore(op, state);
   StepScope step(session, describe(op));
-  if (applyInstead(session, op, results, state))
+  if (skipEmptyTiling(op, results, state))
     return DiagnosedSilenceableFailure::success();
   if (failed(prepareIfConverting(session, op, state)))
     return DiagnosedSilenceableFailure::definiteFailure();
+  checks::guardAssumedSizes(op, state);
 
   DiagnosedSilenceableFailure outcome = original(table, op, rewriter, results, state);
   // Such a failure is reported, if at all, after this step has ended.

@@ -7,8 +7,8 @@ namespace rt {
 class Session;
 
 /// Stands around every transform op that is applied in the session's context. It names the op for
-/// errors and crashes, runs the first half of rt-lower before a conversion to llvm, takes over the
-/// ops that print or crash, and warns of a match that found nothing.
+/// errors and crashes, guards the sizes that it assumes, runs the first half of rt-lower before a
+/// conversion to llvm, and warns of a match that found nothing.
 ///
 /// MLIR's interpreter has no hook, so this replaces `apply` in each op's interface table, which
 /// belongs to the context.
