@@ -217,6 +217,21 @@ void checkTiles(CheckBuilder &checks, RelayoutOp op, Value plain, Value tiled, b
                     "the number of tiles");
 }
 
+/// The slices are a batch like the indices, each with the dimensions of `dest` that are not indexed.
+void checkScatter(CheckBuilder &checks, tensor::ScatterOp op) {
+  SmallVector<Index> expected = checks.sizesOf(op.getIndices());
+  expected.pop_back();
+  SmallVector<Index> sizes = checks.sizesOf(op.getSource()), whole = checks.sizesOf(op.getDest());
+  bool keepsUnitDims = sizes.size() == expected.size() + whole.size();
+  for (auto [dim, size] : llvm::enumerate(whole))
+    if (bool isIndexed = llvm::is_contained(op.getScatterDims(), static_cast<int64_t>(dim));
+        !isIndexed || keepsUnitDims)
+      expected.push_back(isIndexed ? checks.index(1) : size);
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    requireSameSize(checks, size, dimensionOf(dim, "the source"), expected[dim],
+                    "that of the indices or the destination");
+}
+
 void checkDim(CheckBuilder &checks, Value shaped, Value position) {
   Index dim = checks.index(position), rank = checks.rankOf(shaped);
   checks.requireOfOp(within(dim, rank), "dimension %d is out of bounds for rank %d", {dim, rank});
@@ -252,6 +267,7 @@ void checkShapes(CheckBuilder &checks, Operation *operation) {
           [&](auto op) { checkExpansion(checks, op); })
       .Case<tensor::ReshapeOp, memref::ReshapeOp>(
           [&](auto op) { checkReshape(checks, op.getSource(), op.getShape(), op.getResult()); })
+      .Case([&](tensor::ScatterOp op) { checkScatter(checks, op); })
       .Case([&](tensor::PadOp op) { checkPad(checks, op); })
       .Case([&](tensor::ConcatOp op) { checkConcat(checks, op); })
       .Case([&](linalg::PackOp op) {

@@ -7,6 +7,7 @@ namespace rt {
 
 void addImportStage(mlir::OpPassManager &passes) {
   passes.addPass(createImportDialectsPass());
+  addImportedShapeChecksStep(passes);
   passes.addPass(createImportGlobalsPass());
   passes.addPass(createReduceToCorePass());
 }
