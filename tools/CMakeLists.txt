@@ -1,6 +1,4 @@
 if(RT_BUILD_COMPILER)
   add_subdirectory(rt-worker)
 endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/rt/CMakeLists.txt)
-  add_subdirectory(rt)
-endif()
+add_subdirectory(rt)

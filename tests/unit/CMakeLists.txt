@@ -12,10 +12,9 @@ target_link_libraries(mock_worker PRIVATE rt_artifact ${CMAKE_DL_LIBS})
 set_target_properties(mock_worker PROPERTIES OUTPUT_NAME rt-worker
                       RUNTIME_OUTPUT_DIRECTORY ${mock_folder})
 
-file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/engine/compile_service/*.cpp)
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
-add_executable(unit_tests ${tests} ${client_sources})
-target_link_libraries(unit_tests PRIVATE rt_artifact rt_llvm GTest::gmock GTest::gtest_main)
+add_executable(unit_tests ${tests})
+target_link_libraries(unit_tests PRIVATE rt_engine GTest::gmock GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # GoogleTest's macros take long to optimize, and run once.
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O0)
