@@ -175,11 +175,6 @@ void store(Emitter &emit, Value value, const Pointer &to, const Lanes &lanes, co
   });
 }
 
-void prefetch(Emitter &emit, const Pointer &address) {
-  constexpr int kRead = 0, kIntoL2 = 2, kData = 1;
-  LLVM::Prefetch::create(emit, addressOf(emit, address), kRead, kIntoL2, kData);
-}
-
 Pointer resolved(Emitter &emit, const Pointer &pointer) {
   return {addressOf(emit, pointer), pointer.element, 0};
 }

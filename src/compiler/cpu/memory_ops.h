@@ -11,7 +11,6 @@ mlir::Value load(Emitter &emit, const Pointer &from, const Lanes &lanes = {},
                  const Index &stride = 1);
 void store(Emitter &emit, mlir::Value value, const Pointer &to, const Lanes &lanes = {},
            const Index &stride = 1);
-void prefetch(Emitter &emit, const Pointer &address);
 
 /// The same address with its offset added in, so that a loop can keep it in one register.
 Pointer resolved(Emitter &emit, const Pointer &pointer);

@@ -6,8 +6,11 @@
 #include "compiler/graph/constant_data.h"
 #include "compiler/graph/rewrites.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
+
+#include <cmath>
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -44,6 +47,19 @@ std::optional<Operand> constantOperand(Value value) {
       {}, DenseElementsAttr::getFromRawBuffer(type, *data), computeStrides(type.getShape())};
 }
 
+/// Upstream folds neither a truncation that rounds nor rsqrt, and every batch norm has both.
+Attribute foldWhatUpstreamLeaves(Operation &op, ArrayRef<Attribute> operands) {
+  auto operand = operands.size() == 1 ? dyn_cast<FloatAttr>(operands[0]) : FloatAttr();
+  if (!operand || operand.getType().getIntOrFloatBitWidth() > 64)
+    return {};
+  Type type = op.getResult(0).getType();
+  if (auto truncation = dyn_cast<arith::TruncFOp>(op); truncation && !truncation.getRoundingmode())
+    return FloatAttr::get(type, operand.getValueAsDouble());
+  if (isa<math::RsqrtOp>(op))
+    return FloatAttr::get(type, 1 / std::sqrt(operand.getValueAsDouble()));
+  return {};
+}
+
 /// The value that the body yields for `known`, or null if an op in it does not fold.
 Attribute interpret(Block &body, DenseMap<Value, Attribute> &known) {
   auto valueOf = [&](Value value) {
@@ -56,6 +72,10 @@ Attribute interpret(Block &body, DenseMap<Value, Attribute> &known) {
     SmallVector<Attribute> operands = llvm::map_to_vector(op.getOperands(), valueOf);
     if (op.getNumResults() != 1 || op.getNumRegions() != 0 || llvm::is_contained(operands, nullptr))
       return {};
+    if (Attribute result = foldWhatUpstreamLeaves(op, operands)) {
+      known[op.getResult(0)] = result;
+      continue;
+    }
     // Folding may change an op in place.
     OwningOpRef<Operation *> copy = op.clone();
     SmallVector<OpFoldResult> folded;
