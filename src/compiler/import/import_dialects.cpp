@@ -82,7 +82,7 @@ struct ImportDialectsPass : PassWrapper<ImportDialectsPass, OperationPass<Module
                 "first, for example with sparsification-and-bufferization");
       return signalPassFailure();
     }
-    OpPassManager passes(ModuleOp::getOperationName());
+    OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
     if (survey.tosa)
       addTosaPasses(passes);
     if (survey.shape)

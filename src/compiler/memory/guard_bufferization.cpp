@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/Pass.h"
 
 using namespace mlir;
@@ -36,6 +37,35 @@ void keepDestinationsOfEmptyLoops(linalg::LinalgOp op) {
   for (OpOperand &destination : op.getDpsInitsMutable())
     if (op.getMatchingIndexingMap(&destination).getNumResults() < op.getNumLoops())
       markDestinationRead(op, destination);
+}
+
+/// Upstream does not see that a switch's results alias what its cases yield. It does for scf.if.
+void turnIntoConditions(scf::IndexSwitchOp op) {
+  if (llvm::none_of(op.getResultTypes(), isTensor))
+    return;
+  IRRewriter rewriter(op);
+  Location loc = op.getLoc();
+  if (op.getNumCases() == 0) {
+    auto only = scf::ExecuteRegionOp::create(rewriter, loc, op.getResultTypes());
+    only.getRegion().takeBody(op.getDefaultRegion());
+    return rewriter.replaceOp(op, only);
+  }
+  scf::IfOp first, last;
+  for (auto [value, region] : llvm::zip_equal(op.getCases(), op.getCaseRegions())) {
+    if (last)
+      rewriter.createBlock(&last.getElseRegion());
+    Value matches = arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::eq, op.getArg(),
+                                          arith::ConstantIndexOp::create(rewriter, loc, value));
+    last = scf::IfOp::create(rewriter, loc, op.getResultTypes(), matches, /*addThenBlock=*/false,
+                             /*addElseBlock=*/false);
+    last.getThenRegion().takeBody(region);
+    if (first)
+      scf::YieldOp::create(rewriter, loc, last.getResults());
+    else
+      first = last;
+  }
+  last.getElseRegion().takeBody(op.getDefaultRegion());
+  rewriter.replaceOp(op, first);
 }
 
 /// Whether `tensor` may live in memory that is neither an argument's nor the function's own.
@@ -110,6 +140,7 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
         markDeclaredArgumentsRead(function);
       } else if (hasTensors(function)) {
         function.walk(keepDestinationsOfEmptyLoops);
+        function.walk(turnIntoConditions);
         bufferizeBranches(function);
         cutUpdateChains(function);
       }
