@@ -138,12 +138,19 @@ int64_t verifyMemref(Memref<T, kUnranked> actual, Memref<T, kUnranked> expected)
                           elementText<T>);
 }
 
+/// Upstream's plain form is not MLIR's convention: the two descriptors share one rank.
+template <typename T>
+int64_t verifyWithOneRank(int64_t rank, void *actual, void *expected) {
+  return countDifferences({rank, actual}, {rank, expected}, sizeof(T), agree<T>, elementText<T>);
+}
+
 template <typename T>
 void addFamily(BuiltinTable &table, const std::string &suffix) {
   table.addBothForms<printMemref<T, kUnranked>>("printMemref" + suffix);
   table.addBothForms<printMemref<T, 1>>("printMemref1d" + suffix);
   table.addBothForms<printShape<T>>("printMemrefShape" + suffix);
   table.addBothForms<verifyMemref<T>>("verifyMemRef" + suffix);
+  table.add("verifyMemRef" + suffix, verifyWithOneRank<T>);
 }
 
 } // namespace

@@ -1,0 +1,374 @@
+// libruntime for C++17: owning handles over the C ABI, with its errors as exceptions.
+//
+//   libruntime::Context context;
+//   auto results = context.compile(source)["scale"](libruntime::Value::view(data, {2, 3}), 0.5f);
+//   const float *y = results[0].data<float>();
+#ifndef RUNTIME_RUNTIME_HPP
+#define RUNTIME_RUNTIME_HPP
+
+#include "runtime/runtime.h"
+
+#include <algorithm>
+#include <array>
+#include <complex>
+#include <cstring>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace libruntime {
+
+class Error : public std::runtime_error {
+public:
+  Error(rt_code code, const std::string &message) : std::runtime_error(message), code_(code) {}
+  rt_code code() const { return code_; }
+
+private:
+  rt_code code_;
+};
+
+/// Throws `error`, unless it is null, and destroys it.
+inline void check(rt_error *error) {
+  if (!error)
+    return;
+  std::unique_ptr<rt_error, void (*)(rt_error *)> owned(error, rt_error_destroy);
+  throw Error(rt_error_code(error), rt_error_message(error));
+}
+
+/// RT_TYPE_NONE for a type that is no element. Specialize it for a class that holds f16 or bf16.
+template <typename T>
+inline constexpr rt_element_type kElementType = [] {
+  if constexpr (std::is_same_v<T, bool>)
+    return RT_BOOL;
+  else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>)
+    return sizeof(T) == 1 ? RT_I8 : sizeof(T) == 2 ? RT_I16 : sizeof(T) == 4 ? RT_I32 : RT_I64;
+  else if constexpr (std::is_integral_v<T>)
+    return sizeof(T) == 1 ? RT_U8 : sizeof(T) == 2 ? RT_U16 : sizeof(T) == 4 ? RT_U32 : RT_U64;
+  else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>)
+    return sizeof(T) == 4 ? RT_F32 : RT_F64;
+  else if constexpr (std::is_same_v<T, std::complex<float>>)
+    return RT_COMPLEX_F32;
+  else if constexpr (std::is_same_v<T, std::complex<double>>)
+    return RT_COMPLEX_F64;
+  else
+    return RT_TYPE_NONE;
+}();
+
+/// An argument or a result. It owns a result's memory, but not the memory that a view shows.
+class Value {
+public:
+  Value() = default;
+  /// Takes over what `value` owns.
+  explicit Value(const rt_value &value) : value_(value) {}
+  template <typename T, std::enable_if_t<kElementType<T> != RT_TYPE_NONE, int> = 0>
+  Value(T scalar) : value_(rt_scalar(kElementType<T>, &scalar)) {}
+
+  static Value pointer(void *address) { return Value(rt_pointer(address)); }
+
+  /// Row-major unless `strides`, in elements, are given. A view of const elements is read-only.
+  template <typename T>
+  static Value view(T *first, const std::vector<int64_t> &sizes,
+                    const std::vector<int64_t> &strides = {}) {
+    using Element = std::remove_const_t<T>;
+    if (!strides.empty() && strides.size() != sizes.size())
+      throw Error(RT_ERROR_INVALID_ARGUMENT, "a view needs as many strides as sizes");
+    Value value;
+    value.descriptor_.resize(sizeof(rt_memref_header) / sizeof(int64_t) + 2 * sizes.size());
+    rt_memref_header header{const_cast<Element *>(first), const_cast<Element *>(first), 0};
+    std::memcpy(value.descriptor_.data(), &header, sizeof header);
+    value.value_ = rt_memref(kElementType<Element>, static_cast<int64_t>(sizes.size()),
+                             value.descriptor_.data());
+    value.value_.flags = std::is_const_v<T> ? RT_VALUE_READ_ONLY : 0;
+    uint64_t rowMajor = 1;
+    for (size_t dim = sizes.size(); dim-- > 0; rowMajor *= static_cast<uint64_t>(sizes[dim])) {
+      rt_memref_sizes(value.value_.as.memref)[dim] = sizes[dim];
+      rt_memref_strides(value.value_.as.memref)[dim] =
+          strides.empty() ? static_cast<int64_t>(rowMajor) : strides[dim];
+    }
+    return value;
+  }
+
+  Value(Value &&other) noexcept { *this = std::move(other); }
+  Value &operator=(Value &&other) noexcept {
+    std::swap(value_, other.value_);
+    descriptor_.swap(other.descriptor_);
+    return *this;
+  }
+  ~Value() { rt_value_release(&value_); }
+
+  /// The same value without its ownership. It must not outlive this one.
+  Value borrow() const {
+    rt_value borrowed = value_;
+    borrowed.owner = nullptr;
+    return Value(borrowed);
+  }
+
+  rt_value &get() { return value_; }
+  const rt_value &get() const { return value_; }
+  rt_value_kind kind() const { return static_cast<rt_value_kind>(value_.kind); }
+  rt_element_type elementType() const { return static_cast<rt_element_type>(value_.element_type); }
+
+  // Each of these throws if the value is of another kind or type. Any integer type of the right
+  // width will do for an integer.
+
+  template <typename T>
+  T scalar() const {
+    expect<T>(RT_VALUE_SCALAR);
+    T scalar;
+    std::memcpy(static_cast<void *>(&scalar), &value_.as, sizeof scalar);
+    return scalar;
+  }
+  /// The first element. Results are row-major.
+  template <typename T>
+  T *data() const {
+    expect<std::remove_const_t<T>>(RT_VALUE_MEMREF);
+    return static_cast<T *>(rt_value_data(&value_));
+  }
+  std::vector<int64_t> sizes() const {
+    return {rt_memref_sizes(memref()), rt_memref_strides(memref())};
+  }
+  std::vector<int64_t> strides() const {
+    return {rt_memref_strides(memref()), rt_memref_strides(memref()) + memref().rank};
+  }
+
+private:
+  rt_unranked_memref memref() const {
+    if (kind() != RT_VALUE_MEMREF)
+      throw Error(RT_ERROR_INVALID_ARGUMENT, "the value is not a buffer");
+    return value_.as.memref;
+  }
+
+  template <typename T>
+  void expect(rt_value_kind wanted) const {
+    if (kind() != wanted)
+      throw Error(RT_ERROR_INVALID_ARGUMENT, wanted == RT_VALUE_SCALAR
+                                                 ? "the value is not a scalar"
+                                                 : "the value is not a buffer");
+    auto isInteger = [](rt_element_type type) { return type >= RT_I8 && type <= RT_INDEX; };
+    if (elementType() != kElementType<T> &&
+        !(isInteger(elementType()) && isInteger(kElementType<T>) &&
+          rt_element_size(elementType()) == sizeof(T)))
+      throw Error(RT_ERROR_INVALID_ARGUMENT, std::string("the value holds ") +
+                                                 rt_element_name(elementType()) + ", not " +
+                                                 rt_element_name(kElementType<T>));
+  }
+
+  rt_value value_{};
+  std::vector<int64_t> descriptor_;
+};
+
+class Options {
+public:
+  /// It may run on several threads at once. What it throws becomes the call's error.
+  using Callback = std::function<void(const rt_value *args, size_t argCount, rt_value *results,
+                                      size_t resultCount)>;
+  using WarningHandler = std::function<void(std::string_view)>;
+
+  Options() = default;
+  Options(std::initializer_list<std::pair<std::string, std::string_view>> settings) {
+    for (const auto &[key, value] : settings)
+      set(key, value);
+  }
+
+  Options &set(const std::string &key, std::string_view value) {
+    check(rt_options_set_bytes(made(), key.c_str(), value.data(), value.size()));
+    return *this;
+  }
+
+  /// Binds a declared function or global to a C function or variable.
+  template <typename T>
+  Options &bindSymbol(const std::string &name, T *address) {
+    check(rt_options_bind_symbol(made(), name.c_str(), (void *)address));
+    return *this;
+  }
+
+  Options &bindCallback(const std::string &name, Callback callback) {
+    auto run = [](void *self, const rt_value *args, size_t argCount, rt_value *results,
+                  size_t resultCount) -> rt_error * {
+      try {
+        (*static_cast<Callback *>(self))(args, argCount, results, resultCount);
+        return nullptr;
+      } catch (const Error &error) {
+        return rt_error_create(error.code(), error.what());
+      }
+    };
+    rt_options *options = made();
+    check(rt_options_bind_callback(options, name.c_str(), run, new Callback(std::move(callback)),
+                                   [](void *self) { delete static_cast<Callback *>(self); }));
+    return *this;
+  }
+
+  Options &onWarning(WarningHandler handler) {
+    auto kept = std::make_shared<WarningHandler>(std::move(handler));
+    auto run = [](void *self, const char *text, size_t size) {
+      (*static_cast<WarningHandler *>(self))({text, size});
+    };
+    check(rt_options_on_warning(made(), run, kept.get()));
+    onWarning_ = std::move(kept);
+    return *this;
+  }
+
+  /// Null while nothing is set.
+  const rt_options *get() const { return handle_.get(); }
+
+private:
+  friend class Context;
+
+  rt_options *made() {
+    if (!handle_) {
+      rt_options *created = nullptr;
+      check(rt_options_create(&created));
+      handle_.reset(created);
+    }
+    return handle_.get();
+  }
+
+  std::unique_ptr<rt_options, void (*)(rt_options *)> handle_{nullptr, rt_options_destroy};
+  std::shared_ptr<WarningHandler> onWarning_;
+};
+
+/// It keeps its module alive.
+class Function {
+public:
+  explicit Function(std::shared_ptr<const rt_function> handle) : handle_(std::move(handle)) {}
+
+  /// Takes Values and scalars. To let the function consume a result, move it in.
+  template <typename... Args>
+  std::vector<Value> operator()(Args &&...args) const {
+    std::array<Value, sizeof...(Args)> arguments{toArgument(std::forward<Args>(args))...};
+    std::vector<Value> results(resultCount());
+    call(arguments.data(), arguments.size(), results.data(), results.size());
+    return results;
+  }
+
+  /// As rt_call: a result that is not empty is the buffer that receives it.
+  void call(Value *args, size_t argCount, Value *results, size_t resultCount,
+            const Options &options = {}) const {
+    std::array<rt_value, 16> few;
+    std::vector<rt_value> many(argCount + resultCount > few.size() ? argCount + resultCount : 0);
+    rt_value *raw = many.empty() ? few.data() : many.data();
+    auto slot = [&](size_t i) -> rt_value & {
+      return i < argCount ? args[i].get() : results[i - argCount].get();
+    };
+    for (size_t i = 0; i < argCount + resultCount; ++i)
+      raw[i] = slot(i);
+    rt_error *error = rt_call(get(), raw, argCount, raw + argCount, resultCount, options.get());
+    for (size_t i = 0; i < argCount + resultCount; ++i)
+      slot(i) = raw[i];
+    check(error);
+  }
+
+  std::string_view name() const { return rt_function_name(get()); }
+  size_t argumentCount() const { return rt_function_argument_count(get()); }
+  size_t resultCount() const { return rt_function_result_count(get()); }
+  /// Null past the last.
+  const rt_parameter *argument(size_t index) const { return rt_function_argument(get(), index); }
+  const rt_parameter *result(size_t index) const { return rt_function_result(get(), index); }
+  const rt_function *get() const { return handle_.get(); }
+
+private:
+  static Value toArgument(const Value &value) { return value.borrow(); }
+  static Value toArgument(Value &&value) { return std::move(value); }
+
+  std::shared_ptr<const rt_function> handle_;
+};
+
+namespace detail {
+inline void appendText(void *text, const char *bytes, size_t size) {
+  static_cast<std::string *>(text)->append(bytes, size);
+}
+} // namespace detail
+
+class Module {
+public:
+  /// Takes over `handle`.
+  explicit Module(rt_module *handle) : handle_(handle, rt_module_destroy) {}
+
+  Function operator[](const std::string &name) const {
+    const rt_function *function = nullptr;
+    check(rt_module_find(get(), name.c_str(), &function));
+    return Function({handle_, function});
+  }
+
+  std::vector<Function> functions() const {
+    std::vector<Function> all;
+    while (const rt_function *function = rt_module_function_at(get(), all.size()))
+      all.push_back(Function({handle_, function}));
+    return all;
+  }
+
+  /// The bytes of a .rtm file.
+  std::string save() const {
+    std::string bytes;
+    check(rt_module_save(get(), detail::appendText, &bytes));
+    return bytes;
+  }
+  void saveFile(const std::string &path) const { check(rt_module_save_file(get(), path.c_str())); }
+
+  const rt_module *get() const { return handle_.get(); }
+
+private:
+  std::shared_ptr<rt_module> handle_;
+};
+
+class Context {
+public:
+  explicit Context(const Options &defaults = {}) : onWarning_(defaults.onWarning_) {
+    rt_context *created = nullptr;
+    check(rt_context_create(defaults.get(), &created));
+    handle_.reset(created);
+  }
+
+  Module compile(std::string_view source, const Options &options = {}) const {
+    return make(rt_compile, source.data(), source.size(), options.get());
+  }
+  Module compileFile(const std::string &path, const Options &options = {}) const {
+    return make(rt_compile_file, path.c_str(), options.get());
+  }
+  Module load(std::string_view bytes, const Options &options = {}) const {
+    return make(rt_load, bytes.data(), bytes.size(), options.get());
+  }
+  Module loadFile(const std::string &path, const Options &options = {}) const {
+    return make(rt_load_file, path.c_str(), options.get());
+  }
+
+  /// The IR after `stage`, or the "llvm" or "asm" text.
+  std::string dump(std::string_view source, const std::string &stage,
+                   const Options &options = {}) const {
+    std::string text;
+    check(rt_dump(get(), source.data(), source.size(), options.get(), stage.c_str(),
+                  detail::appendText, &text));
+    return text;
+  }
+
+  /// A row-major buffer that is not initialized, owned like a result.
+  Value allocate(rt_element_type type, const std::vector<int64_t> &sizes) const {
+    Value value;
+    check(rt_value_allocate(get(), type, static_cast<int64_t>(sizes.size()), sizes.data(),
+                            &value.get()));
+    return value;
+  }
+
+  rt_context *get() const { return handle_.get(); }
+
+private:
+  template <typename Make, typename... Args>
+  Module make(Make function, Args... args) const {
+    rt_module *module = nullptr;
+    check(function(get(), args..., &module));
+    return Module(module);
+  }
+
+  std::shared_ptr<Options::WarningHandler> onWarning_;
+  std::unique_ptr<rt_context, void (*)(rt_context *)> handle_{nullptr, rt_context_destroy};
+};
+
+} // namespace libruntime
+
+#endif

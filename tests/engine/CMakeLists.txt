@@ -1,0 +1,38 @@
+# These tests spend their time in the library, so optimizing them would only slow the build.
+add_compile_options(-O0)
+
+add_library(host_library MODULE host_library.c)
+set_target_properties(host_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(host_library PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(host_library PRIVATE m)
+
+# Through libruntime.so, as a host uses it.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(engine_tests ${sources})
+target_link_libraries(engine_tests PRIVATE runtime rt_artifact GTest::gmock GTest::gtest_main)
+target_compile_definitions(engine_tests PRIVATE HOST_LIBRARY="$<TARGET_FILE:host_library>")
+target_precompile_headers(engine_tests PRIVATE harness.h)
+add_dependencies(engine_tests host_library)
+
+# The parts that are hard to reach from outside.
+file(GLOB sources CONFIGURE_DEPENDS parts/*.cpp)
+add_executable(engine_part_tests ${sources})
+target_link_libraries(engine_part_tests PRIVATE rt_engine GTest::gtest_main)
+
+foreach(program c_abi_test call_from_c)
+  add_executable(${program} ${program}.c)
+  set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${program} PRIVATE -pedantic-errors)
+  target_link_libraries(${program} PRIVATE runtime)
+endforeach()
+
+if(TARGET rt-worker)
+  add_dependencies(engine_tests rt-worker)
+  add_dependencies(c_abi_test rt-worker)
+endif()
+
+gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS engine)
+gtest_discover_tests(engine_part_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS engine)
+add_test(NAME c_abi_test
+         COMMAND c_abi_test ${PROJECT_SOURCE_DIR}/tests/workloads/conv1d_transposed_unranked.mlir)
+set_tests_properties(c_abi_test PROPERTIES LABELS engine)
