@@ -1,8 +1,9 @@
 # These tests spend their time in the library, so optimizing them would only slow the build.
 add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(host_library MODULE host_library.c)
-set_target_properties(host_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(host_library PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(host_library PRIVATE m)
 
@@ -10,7 +11,6 @@ target_link_libraries(host_library PRIVATE m)
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(engine_tests ${sources})
 target_link_libraries(engine_tests PRIVATE runtime rt_artifact GTest::gmock GTest::gtest_main)
-target_compile_definitions(engine_tests PRIVATE HOST_LIBRARY="$<TARGET_FILE:host_library>")
 target_precompile_headers(engine_tests PRIVATE harness.h)
 add_dependencies(engine_tests host_library)
 

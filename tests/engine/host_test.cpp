@@ -2,6 +2,9 @@
 
 namespace {
 
+const std::string kHostLibrary =
+    std::filesystem::read_symlink("/proc/self/exe").replace_filename("libhost_library.so");
+
 constexpr const char *kScale = R"(
   func.func private @host_scale(f32) -> f32
   func.func @f(%x: f32) -> f32 {
@@ -34,13 +37,13 @@ TEST(Host, AnImportThatNothingDefinesIsNamed) {
 TEST(Host, TheProcessAndALibrarysDependenciesAreNotSearched) {
   std::string source = forwarding("toupper", "i32", "i32");
   EXPECT_ERROR(compile(source), RT_ERROR_NOT_FOUND, "@toupper");
-  EXPECT_ERROR(compile(source, {{"libraries", HOST_LIBRARY}}), RT_ERROR_NOT_FOUND, "@toupper");
+  EXPECT_ERROR(compile(source, {{"libraries", kHostLibrary}}), RT_ERROR_NOT_FOUND, "@toupper");
   EXPECT_EQ(compile(source, {{"libraries", "libc.so.6"}})["f"](97)[0].scalar<int>(), 65);
   EXPECT_ERROR(compile(source, {{"libraries", "./absent.so"}}), RT_ERROR_NOT_FOUND, "absent.so");
 }
 
 TEST(Host, ALibraryGivesFunctionsInBothFormsAndGlobals) {
-  Options options{{"libraries", HOST_LIBRARY}};
+  Options options{{"libraries", kHostLibrary}};
   EXPECT_EQ(compile(kScale, options)["f"](2.f)[0].scalar<float>(), 6.f);
   Ints v{1, 2, 3};
   Module last =

@@ -15,6 +15,7 @@ import libruntime as rt
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("RT_BUILD_DIR", ROOT / "build"))
 LIBRARY = BUILD / "lib" / "libruntime.so"
+PROGRAM = BUILD / "tests" / "engine" / "call_from_c"
 WORKLOADS = ROOT / "tests" / "workloads"
 REFERENCE = runpy.run_path(str(WORKLOADS / "reference.py"))
 
@@ -33,7 +34,7 @@ def call_from_c(tmp_path):
             array.tofile(tmp_path / str(i))
             element = f"{array.dtype.kind}{8 * array.itemsize}"
             arguments += [element, ",".join(map(str, array.shape)), tmp_path / str(i)]
-        output = output_of(BUILD / "bin" / "call_from_c", file, pipeline, *arguments, **options)
+        output = output_of(PROGRAM, file, pipeline, *arguments, **options)
         return np.frombuffer(output, expected.dtype).reshape(expected.shape)
 
     return call
