@@ -5,9 +5,9 @@
 //     ==>  llvm.func @f(%frame: !llvm.ptr, %x: f32) -> !llvm.struct<(i32, f32)> {
 //            llvm.cond_br %ok, ^rest, ^fail ... }
 
-#include "artifact/abi.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/frame_body.h"
+#include "compiler/lower/plain_wrapper.h"
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/symbols.h"
@@ -78,48 +78,6 @@ void addFrameToType(LLVM::LLVMFuncOp function) {
   function.setCConv(LLVM::CConv::C);
 }
 
-Value currentFrame(Emitter &emit, SymbolTable &symbols) {
-  auto query = symbols.lookup<LLVM::LLVMFuncOp>(abi::kCurrentFrameSymbol);
-  if (!query) {
-    OpBuilder detached(emit.getContext());
-    query = LLVM::LLVMFuncOp::create(detached, emit.getLoc(), abi::kCurrentFrameSymbol,
-                                     LLVM::LLVMFunctionType::get(emit.pointerType(), {}));
-    symbols.insert(query);
-  }
-  return LLVM::CallOp::create(emit, query, ValueRange()).getResult();
-}
-
-/// Defines `plain`, which has the C convention, by `framed`. A failure stays in the frame for the
-/// next framed caller, and meanwhile the function does nothing and returns zero.
-void definePlainWrapper(LLVM::LLVMFuncOp plain, LLVM::LLVMFuncOp framed, SymbolTable &symbols) {
-  Emitter emit(plain);
-  emit.setInsertionPointToEnd(plain.addEntryBlock(emit));
-  Block *test = plain.addBlock();
-  Block *run = plain.addBlock();
-  Block *skip = plain.addBlock();
-  Value frame = currentFrame(emit, symbols);
-  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::ne, frame, emit.null()), test,
-                         skip);
-
-  emit.setInsertionPointToEnd(test);
-  Value status = emit.load(emit.getI32Type(), frame, offsetof(abi::Frame, status));
-  LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, status, emit.i32(0)), run,
-                         skip);
-
-  emit.setInsertionPointToEnd(run);
-  SmallVector<Value> operands = {frame};
-  llvm::append_range(operands, plain.getArguments());
-  Value returned = LLVM::CallOp::create(emit, framed, operands).getResult();
-  emit.store(statusOf(emit, returned), frame, offsetof(abi::Frame, status));
-  const bool hasResult = plain.getNumResults() != 0;
-  LLVM::ReturnOp::create(emit,
-                         hasResult ? LLVM::ExtractValueOp::create(emit, returned, 1) : Value());
-
-  emit.setInsertionPointToEnd(skip);
-  LLVM::ReturnOp::create(emit, hasResult ? LLVM::ZeroOp::create(emit, plain.getResultTypes()[0])
-                                         : Value());
-}
-
 } // namespace
 
 LogicalResult threadFrame(ModuleOp module) {
@@ -138,8 +96,8 @@ LogicalResult threadFrame(ModuleOp module) {
       shared.symbols.insert(framed, function->getIterator());
     }
     addFrameToType(framed);
-    if (framed != function)
-      definePlainWrapper(function, framed, shared.symbols);
+    if (framed != function && failed(definePlainWrapper(function, framed, shared.symbols)))
+      return failure();
     shared.framed[function.getNameAttr()] = framed;
     framedFunctions.push_back(framed);
   }
