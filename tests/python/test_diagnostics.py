@@ -83,7 +83,9 @@ def test_reproducer_fails_alike_in_mlir_opt(options, tmp_path):
     path = tmp_path / "reproducer.mlir"
     words = "Only structured control-flow loops are supported"
     assert words in str(error_of(LOOP_OF_BLOCKS, reproducer=path, **options))
-    run = subprocess.run([mlir_opt, "--run-reproducer", path], capture_output=True, text=True, check=False)
+    run = subprocess.run(
+        [mlir_opt, "--run-reproducer", path], capture_output=True, text=True, check=False
+    )
     assert words in run.stderr
 
 
@@ -94,7 +96,9 @@ def test_success_leaves_no_reproducer_and_a_bad_path_only_warns(tmp_path):
         rt.compile(LOOP_OF_BLOCKS, reproducer=tmp_path / "missing" / "r.mlir", cache=False)
 
 
-@pytest.mark.parametrize("opener", ["module {", "#a = [", "!t = tuple<", "#m = affine_map<(d) -> ("])
+@pytest.mark.parametrize(
+    "opener", ["module {", "#a = [", "!t = tuple<", "#m = affine_map<(d) -> ("]
+)
 def test_deep_nesting_is_refused(opener):
     repeated = {"{": "module {", "<": "tuple<"}.get(opener[-1], opener[-1])
     error = error_of(opener + repeated * 1_000_000, isolation="none")

@@ -119,7 +119,11 @@ def test_bad_pipeline_is_an_error(passes, message, isolation, capfd):
 
 @pytest.mark.parametrize(
     ("name", "printed"),
-    [("print-ir", "cf.assert"), ("print-op-stats{json}", '"arith.addi"'), ("view-op-graph", "digraph")],
+    [
+        ("print-ir", "cf.assert"),
+        ("print-op-stats{json}", '"arith.addi"'),
+        ("view-op-graph", "digraph"),
+    ],
 )
 def test_a_pass_that_prints_warns_instead(name, printed, capfd):
     with pytest.warns(rt.CompileWarning, match=printed):

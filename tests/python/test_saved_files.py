@@ -51,7 +51,7 @@ FORMS = {
     "outer modules": lambda text: f"module {{ module @inner {{\n{text}}} }}",
     "lit comments": lambda text: f"// RUN: mlir-opt %s | FileCheck %s\n// CHECK: {{{{.*\n{text}",
     "split marker": lambda text: f"// -----\n{text}// -----\n",
-    "unused aliases": lambda text: f"#a = #hal.target<\"x\">\n!t = !torch.vtensor<[2],f32>\n{text}",
+    "unused aliases": lambda text: f'#a = #hal.target<"x">\n!t = !torch.vtensor<[2],f32>\n{text}',
     "generic": through_mlir_opt("--mlir-print-op-generic"),
     "locations": through_mlir_opt("--mlir-print-debuginfo"),
     "unknown locations": through_mlir_opt("--strip-debuginfo", "--mlir-print-debuginfo"),
@@ -80,7 +80,10 @@ def test_errors_keep_their_line(form):
     ("source", "message"),
     [
         ("func.func @f(%x: !torch.int) { return }", "'torch' dialect.*linalg-on-tensors"),
-        ("func.func @f() { %0 = torch.constant.int 1\n return }", "'torch' dialect.*linalg-on-tensors"),
+        (
+            "func.func @f() { %0 = torch.constant.int 1\n return }",
+            "'torch' dialect.*linalg-on-tensors",
+        ),
         ('func.func @f() { "stablehlo.after_all"() : () -> ()\n return }', "legalize-to-linalg"),
         ("func.func @f() { toy.print\n return }", "'toy' dialect.*lower it to linalg"),
         ("func.func @f() { linalg.frobnicate\n return }", "(?s)frobnicate.*MLIR 22"),

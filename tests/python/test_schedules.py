@@ -48,7 +48,9 @@ def tile(sizes):
 
 def assert_multiplies(f):
     random = np.random.default_rng(1)
-    a, b, c = (random.integers(-99, 99, shape, np.int32) for shape in [(12, 20), (20, 16), (12, 16)])
+    a, b, c = (
+        random.integers(-99, 99, shape, np.int32) for shape in [(12, 20), (20, 16), (12, 16)]
+    )
     np.testing.assert_array_equal(f(a, b, c), a @ b + c)
 
 
@@ -138,7 +140,9 @@ def test_entry_points_and_declarations(tmp_path):
     schedule = module(
         f"transform.named_sequence private @columns({OP} {{transform.readonly}})",
         sequence(tile([3]), "first"),
-        sequence(f"transform.include @columns failures(propagate) (%root) : ({OP}) -> ()", "second"),
+        sequence(
+            f"transform.include @columns failures(propagate) (%root) : ({OP}) -> ()", "second"
+        ),
     )
     passes = (
         f"transform-preload-library{{transform-library-paths={library}}},"
@@ -168,7 +172,10 @@ def test_renamed_attribute_is_honoured():
         (pad("nofold_flag"), "ignores the attribute 'nofold_flag'; did you mean 'nofold_flags'"),
         (sequence(match("linalg.matvec")), "s.mlir:2:.*match matched nothing"),
         (sequence(tile([3]).replace("matmul", "dot")), "s.mlir:2:.*match matched nothing"),
-        (sequence(match() + f'transform.print %op {{name = "seen"}} : {OP}'), "(?s)s.mlir:3.*seen.*linalg.matmul"),
+        (
+            sequence(match() + f'transform.print %op {{name = "seen"}} : {OP}'),
+            "(?s)s.mlir:3.*seen.*linalg.matmul",
+        ),
         (sequence(match() + f'transform.debug.emit_remark_at %op, "here" : {OP}'), "remark: here"),
     ],
     ids=lambda _: "",
@@ -176,7 +183,9 @@ def test_renamed_attribute_is_honoured():
 def test_schedule_warns_also_from_the_cache(schedule, warning, capfd):
     for _ in range(2):
         with pytest.warns(rt.CompileWarning, match=warning):
-            f = rt.compile(PAYLOAD, schedule=schedule, schedule_name="s.mlir", isolation="none")["f"]
+            f = rt.compile(PAYLOAD, schedule=schedule, schedule_name="s.mlir", isolation="none")[
+                "f"
+            ]
     assert_multiplies(f)
     assert capfd.readouterr() == ("", "")
 
@@ -190,7 +199,10 @@ def test_schedule_warns_also_from_the_cache(schedule, warning, capfd):
         (sequence(tile([3]).replace("linalg.matmul", "func.return")), "tile_using_for at s.mlir:3"),
         (sequence(tile([3]) + f"transform.structured.vectorize %op : {OP}"), "invalidated"),
         (
-            sequence(f'%r = transform.apply_registered_pass "csee" to %root : ({OP}) -> {OP}', argument=""),
+            sequence(
+                f'%r = transform.apply_registered_pass "csee" to %root : ({OP}) -> {OP}',
+                argument="",
+            ),
             "csee",
         ),
     ],
@@ -236,7 +248,9 @@ def test_checks_survive_a_schedule_that_converts_to_llvm(conversion):
       %r = arith.divsi %x, %y : i32
       return %r : i32
     }"""
-    schedule = sequence(match("func.func", "%func") + match("arith.divsi") + conversion, argument="")
+    schedule = sequence(
+        match("func.func", "%func") + match("arith.divsi") + conversion, argument=""
+    )
     assert "llvm.sdiv" in rt.dump(source, "schedule", schedule=schedule)
     f = rt.compile(source, schedule=schedule)["f"]
     with pytest.raises(rt.Error, match="zero"):

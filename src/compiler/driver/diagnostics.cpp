@@ -22,6 +22,9 @@ std::string printable(std::string text) {
   return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
 }
 
+/// In UTF-8.
+bool continuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
+
 std::string shortened(StringRef message) {
   if (message.size() <= kMaxMessageBytes)
     return message.str();
@@ -127,12 +130,15 @@ std::string Diagnostics::quote(FileLineColLoc position) const {
   size_t column = std::min<size_t>(std::max(position.getColumn(), 1U) - 1, line.size());
   StringRef before = line.take_front(column).take_back(kQuotedBytesEachSide);
   StringRef after = line.drop_front(column).take_front(kQuotedBytesEachSide);
+  before = before.drop_while(continuesCharacter);
+  while (column + after.size() < line.size() && !after.empty() && continuesCharacter(*after.end()))
+    after = after.drop_back();
   std::string left = (before.size() < column ? "..." : "") + before.str();
   std::string right = after.str() + (column + after.size() < line.size() ? "..." : "");
 
   std::string caret;
   for (char byte : left)
-    if ((byte & 0xC0) != 0x80) // not the continuation of a UTF-8 character
+    if (!continuesCharacter(byte))
       caret += byte == '\t' ? '\t' : ' ';
   return "\n" + left + right + "\n" + caret + "^";
 }

@@ -6,6 +6,7 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/Scalar/LowerMatrixIntrinsics.h"
 
 #include <array>
 
@@ -67,8 +68,12 @@ void optimizeLlvmModule(Module &module, TargetMachine &machine, int64_t level) {
 
   const std::array levels{OptimizationLevel::O0, OptimizationLevel::O1, OptimizationLevel::O2,
                           OptimizationLevel::O3};
-  builder.buildPerModuleDefaultPipeline(levels[std::clamp<int64_t>(level, 0, 3)])
-      .run(module, modules);
+  ModulePassManager passes;
+  // No back end knows the llvm.matrix intrinsics, which some lowerings of vector.contract give.
+  if (any_of(module, [](const Function &one) { return one.getName().starts_with("llvm.matrix."); }))
+    passes.addPass(createModuleToFunctionPassAdaptor(LowerMatrixIntrinsicsPass()));
+  passes.addPass(builder.buildPerModuleDefaultPipeline(levels[std::clamp<int64_t>(level, 0, 3)]));
+  passes.run(module, modules);
 }
 
 } // namespace rt

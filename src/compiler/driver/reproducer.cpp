@@ -64,6 +64,8 @@ void writePassReproducer(Session &session, StringRef passes, ModuleOp schedule) 
     });
     file << "// mlir-opt --run-reproducer" << (hasOurOps ? " --allow-unregistered-dialect" : "")
          << " FILE\n";
+    if (passes.starts_with("rt-") || passes.contains("(rt-") || passes.contains(",rt-"))
+      file << "// The passes named rt-... are libruntime's own, so report this to libruntime.\n";
     module.get()->print(file, state);
   });
 }

@@ -132,7 +132,7 @@ bool hasSplitMarker(StringRef text) {
 
 bool looksBinary(StringRef bytes) {
   constexpr size_t kSampleBytes = 256;
-  return any_of(bytes.take_front(kSampleBytes),
+  return any_of(bytes.rtrim('\x1A').take_front(kSampleBytes),
                 [](char byte) { return isASCII(byte) && !isPrint(byte) && !isSpace(byte); });
 }
 

@@ -65,12 +65,23 @@ Upgraded upgradeMatmul(OpBuilder &builder, OldOp op, unsigned transposed) {
       .getOperation();
 }
 
+bool isDefinedFor(StringRef function, size_t inputCount, Type type) {
+  if (isa<FloatType>(type))
+    return function != "div_unsigned";
+  if (inputCount == 1 || function == "powf")
+    return false;
+  if (isa<ComplexType>(type))
+    return llvm::is_contained({"add", "sub", "mul", "div"}, function);
+  return !type.isInteger(1) || (function != "sub" && !function.starts_with("div"));
+}
+
 /// Yields `function` of the inputs, once they are cast to the output's type.
 LogicalResult buildElemwiseBody(Block &body, Location location, StringRef function,
                                 bool isUnsigned) {
   auto builder = ImplicitLocOpBuilder::atBlockEnd(location, &body);
   Type type = body.getArguments().back().getType();
-  Block applied;
+  Region scratch;
+  Block &applied = scratch.emplaceBlock();
   for (BlockArgument argument : body.getArguments())
     applied.addArgument(type, argument.getLoc());
   SmallVector<Value> operands = llvm::map_to_vector(body.getArguments(), [&](Value argument) {
@@ -94,8 +105,8 @@ Upgraded upgradeElemwise(OpBuilder &builder, OldOp op, size_t inputCount, String
   if (failed(checkOperands(op, inputCount)))
     return failure();
   auto output = cast<ShapedType>(op.getOutputs()[0].getType());
-  if (!output.hasRank() || (inputCount == 1 && !isa<FloatType>(output.getElementType())))
-    return op.emitOpError("expects a ranked output, and for one input floating-point elements");
+  if (!output.hasRank() || !isDefinedFor(function, inputCount, output.getElementType()))
+    return op.emitOpError() << "cannot compute " << function << " into " << output;
 
   SmallVector<AffineMap> maps = llvm::map_to_vector(op->getOperandTypes(), [&](Type type) {
     auto shaped = dyn_cast<ShapedType>(type);
