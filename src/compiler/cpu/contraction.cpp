@@ -10,14 +10,14 @@
 
 #include "compiler/cpu/contraction.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/pointwise.h"
 #include "compiler/cpu/tasks.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 constexpr int64_t kUnrolledSteps = 9;
@@ -276,4 +276,4 @@ void emitContraction(Emitter &emit, const Formula &formula, const ContractionPla
   ContractionEmitter(emit, formula, plan, prepacked).emit();
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 // The cost model's machine: two multiply-adds and two loads a cycle, and a latency of four.
@@ -101,15 +101,10 @@ double estimateCycles(const ContractionPlan &plan, const Formula &formula, doubl
 
 std::optional<ContractionPlan> planContraction(const Formula &formula, const CpuModel &cpu,
                                                function_ref<bool(unsigned)> isConstant) {
-  if (formula.combiners().size() != 1 || formula.inputs().size() != 2 || !formula.rootVectorizes())
+  if (!formula.isProduct())
     return std::nullopt;
   LoopNest nest = formula.nest();
   Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), formula.mainOutput()));
-  for (unsigned input : formula.inputs()) {
-    auto stands = [&](unsigned loop) { return nest.stride(input, loop).is(0); };
-    if (!formula.bufferOf(input) || llvm::all_of(nest.reductionLoops(), stands))
-      return std::nullopt;
-  }
   // A body that does more than multiply and add needs registers of its own.
   bool plain =
       cpu.hasFma && isa<FloatType>(formula.accumulatorTypes()[0]) && formula.cyclesPerStep() <= 2.5;
@@ -144,4 +139,4 @@ std::optional<ContractionPlan> planContraction(const Formula &formula, const Cpu
   return best;
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -1,9 +1,9 @@
 // Decides whether a nest is a matrix product in disguise, and how to tile it. It emits no loops.
 #pragma once
 
-#include "compiler/cpu/formula.h"
+#include "compiler/codegen/formula.h"
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 
 /// result[batch, row, column] += left[batch, row, depth] * right[batch, depth, column], for any
 /// "+" whose order is free and any "*". In a convolution the rows are usually the pixels, the
@@ -39,4 +39,4 @@ struct ContractionPlan {
 std::optional<ContractionPlan> planContraction(const Formula &formula, const CpuModel &cpu,
                                                llvm::function_ref<bool(unsigned)> isConstant);
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

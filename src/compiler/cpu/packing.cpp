@@ -1,12 +1,12 @@
 #include "compiler/cpu/packing.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 
 #include <cstring>
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 class Packer {
@@ -151,4 +151,4 @@ void ConstantPacking::pack(ArrayRef<char> source, MutableArrayRef<char> packed) 
       }
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -4,7 +4,7 @@
 
 #include "compiler/cpu/contraction_plan.h"
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 
 struct Panels {
   Pointer start;
@@ -43,4 +43,4 @@ private:
   int64_t elementBytes_;
 };
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -1,11 +1,11 @@
 #include "compiler/cpu/pointwise.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 #include "compiler/cpu/tasks.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 // A transposed block reads whole cache lines, and stays in the first-level cache.
@@ -13,23 +13,6 @@ constexpr int64_t kBlockAcross = 16;
 constexpr int64_t kBlockAlong = 128;
 
 using PointFn = function_ref<void(const Point &)>;
-
-bool isTransposed(const Access &access, unsigned along, unsigned across) {
-  return access.start.base && !access.written && access.strides[across].is(1) &&
-         access.strides[along].estimate() > 2;
-}
-
-/// The loop along which some input is contiguous, though it is not along the last.
-std::optional<unsigned> loopToTranspose(const LoopNest &nest, ArrayRef<unsigned> loops,
-                                        int64_t width) {
-  if (loops.size() < 2 || width == 1 || nest.extents[loops.back()].estimate() < 8)
-    return std::nullopt;
-  for (unsigned across : llvm::reverse(loops.drop_back()))
-    for (const Access &access : nest.accesses)
-      if (isTransposed(access, loops.back(), across) && nest.extents[across].estimate() >= 4)
-        return across;
-  return std::nullopt;
-}
 
 void walkDirectly(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
                   PointFn body) {
@@ -51,7 +34,7 @@ void walkDirectly(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops,
 void walkBlock(Emitter &emit, LoopNest block, unsigned first, unsigned across, unsigned along,
                int64_t width, PointFn body) {
   auto *input = llvm::find_if(llvm::drop_begin(block.accesses, first), [&](const Access &access) {
-    return isTransposed(access, along, across);
+    return access.isTransposed(along, across);
   });
   if (input == block.accesses.end())
     return walkDirectly(emit, block, {across, along}, width, body);
@@ -69,7 +52,7 @@ void walkBlock(Emitter &emit, LoopNest block, unsigned first, unsigned across, u
 
 void forEachVector(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
                    PointFn body) {
-  std::optional<unsigned> across = loopToTranspose(nest, loops, width);
+  std::optional<unsigned> across = width > 1 ? nest.loopToTranspose(loops) : std::nullopt;
   if (!across)
     return walkDirectly(emit, nest, loops, width, body);
   unsigned along = loops.back();
@@ -97,11 +80,11 @@ void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading thr
   SmallVector<Index> sides =
       boxSides(extents, pointsPerTask(1, formula.cyclesPerOutput() / static_cast<double>(width)),
                kBlockAlong);
-  if (std::optional<unsigned> across = loopToTranspose(nest, loops, width)) {
+  if (std::optional<unsigned> across = nest.loopToTranspose(loops)) {
     Index &side = sides[llvm::find(loops, *across) - loops.begin()];
     side = min(roundUp(side, kBlockAcross), nest.extents[*across]);
   }
   forEachBox(emit, extents, sides, [&](const Box &box) { emitPart(box.cut(nest, loops)); });
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -1,9 +1,9 @@
 // Loops in which every point stands alone: elementwise kernels, and the end of a contraction.
 #pragma once
 
-#include "compiler/cpu/formula.h"
+#include "compiler/codegen/formula.h"
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 
 enum class Threading : uint8_t { Serial, Parallel };
 
@@ -15,4 +15,4 @@ void forEachVector(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned>
 /// Emits a group that does not reduce.
 void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading);
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

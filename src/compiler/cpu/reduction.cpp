@@ -1,13 +1,13 @@
 #include "compiler/cpu/reduction.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 #include "compiler/cpu/tasks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 /// Independent accumulators that hide the latency of a short body.
@@ -20,28 +20,13 @@ constexpr int64_t kStreams = 8;
 /// fixed.
 constexpr int64_t kMaxPartials = 64;
 
-unsigned largestInput(const Formula &formula, const LoopNest &nest) {
-  unsigned largest = formula.mainOutput();
-  double largestVolume = 0;
-  for (unsigned input : formula.inputs()) {
-    double volume = nest.accesses[input].start.base ? 1 : 0;
-    for (auto [stride, extent] : llvm::zip_equal(nest.accesses[input].strides, nest.extents))
-      volume *= stride.is(0) ? 1 : extent.estimate();
-    if (volume > largestVolume)
-      std::tie(largest, largestVolume) = std::pair(input, volume);
-  }
-  return largest;
-}
-
 class ReductionEmitter {
 public:
   ReductionEmitter(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading)
       : emit_(emit), formula_(formula), nest_(std::move(nest)), threading_(threading),
-        input_(largestInput(formula, nest_)), width_(formula.width()),
+        input_(formula.largestInput()), width_(formula.width()),
         shortBody_(formula.cyclesPerStep() <= kShortBodyCycles) {
-    outputs_ = nest_.merge(nest_.inMemoryOrder(nest_.parallelLoops(), input_));
-    Loops steps = nest_.reductionLoops();
-    steps_ = nest_.merge(formula.combiners().empty() ? steps : nest_.inMemoryOrder(steps, input_));
+    std::tie(outputs_, steps_) = formula.arrangeReduction(nest_);
   }
 
   void emit() {
@@ -58,18 +43,13 @@ public:
 private:
   using NestFn = function_ref<void(const LoopNest &)>;
 
-  double inputStride(unsigned loop) const {
-    const Index &stride = nest_.stride(input_, loop);
-    return stride.is(0) ? HUGE_VAL : stride.estimate();
-  }
-
   bool prefersLanesAlongSteps() const {
     if (formula_.combiners().empty() || steps_.empty() || width_ == 1)
       return false;
     if (outputs_.empty())
       return true;
-    double acrossOutputs = inputStride(outputs_.back());
-    return acrossOutputs > 2 && inputStride(steps_.back()) < acrossOutputs &&
+    double acrossOutputs = nest_.distance(input_, outputs_.back());
+    return acrossOutputs > 2 && nest_.distance(input_, steps_.back()) < acrossOutputs &&
            nest_.extents[steps_.back()].estimate() * 2 > static_cast<double>(width_);
   }
 
@@ -178,19 +158,6 @@ private:
   // ---- Lanes along the steps: each lane has a partial result, and they are merged at the end.
   // ----
 
-  Values identities(int64_t width) {
-    return llvm::map_to_vector<4>(formula_.combiners(), [&](const Combiner &combiner) {
-      return combiner.identity(emit_, width);
-    });
-  }
-
-  Values merge(ArrayRef<Value> a, ArrayRef<Value> b) {
-    Values merged;
-    for (auto [combiner, left, right] : llvm::zip_equal(formula_.combiners(), a, b))
-      merged.push_back(combiner.merge(emit_, left, right));
-    return merged;
-  }
-
   /// Steps one of the chains that lie side by side in `all`.
   void stepChain(Values &all, int64_t chain, const Point &point) {
     size_t results = formula_.combiners().size();
@@ -231,7 +198,7 @@ private:
     int64_t chains = vectors < 4 ? 1 : vectors < 16 || rows > 1 || !shortBody_ ? 2 : kChains;
     Values all;
     for (int64_t chain = 0; chain < rows * chains; ++chain)
-      llvm::append_range(all, identities(width_));
+      llvm::append_range(all, formula_.identities(width_));
     all = forEachPoint(emit_, nest, ArrayRef(steps_).drop_back(), all,
                        [&](const LoopNest &run, const Values &current) {
                          return stepRun(run, rows, chains, current);
@@ -243,7 +210,7 @@ private:
       ArrayRef<Value> own = ArrayRef(all).drop_front(row * chains * results);
       Values total(own.take_front(results));
       for (int64_t chain = 1; chain < chains; ++chain)
-        total = merge(total, own.slice(chain * results, results));
+        total = formula_.merge(total, own.slice(chain * results, results));
       for (auto [combiner, value] : llvm::zip_equal(formula_.combiners(), total))
         value = combiner.mergeLanes(emit_, value);
       totals.push_back(total);
@@ -291,10 +258,10 @@ private:
             LoopNest own = nest_.slice(outer, part * side, min(side, extent - part * side));
             store(emit_, reduceRows(own, 1).front().front(), partials + part);
           });
-          Values total =
-              emit_.loop(0, parts, 1, identities(1), [&](const Index &part, const Values &sum) {
-                return merge(sum, load(emit_, partials + part));
-              });
+          Values total = emit_.loop(0, parts, 1, formula_.identities(1),
+                                    [&](const Index &part, const Values &sum) {
+                                      return formula_.merge(sum, load(emit_, partials + part));
+                                    });
           formula_.mergeAndFinish(nest_, total);
         });
   }
@@ -316,4 +283,4 @@ void emitReduction(Emitter &emit, const Formula &formula, LoopNest nest, Threadi
   ReductionEmitter(emit, formula, std::move(nest), threading).emit();
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

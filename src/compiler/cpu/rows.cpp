@@ -5,27 +5,22 @@
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 class RowBlockEmitter {
 public:
-  RowBlockEmitter(Emitter &emit, const graph::Kernel &kernel, ArrayRef<Formula> parts,
-                  ArrayRef<Value> temporaries)
-      : emit_(emit), parts_(parts), temporaries_(temporaries) {
-    for (size_t part = 0; part < parts.size(); ++part)
-      rowLoops_.push_back(rowLoopsOf(kernel, part));
+  explicit RowBlockEmitter(const KernelBody &body)
+      : body_(body), emit_(body.emit), parts_(body.parts), temporaries_(body.temporaries) {
+    for (size_t part = 0; part < parts_.size(); ++part)
+      rowLoops_.push_back(body.rowLoops(part));
   }
 
   void emit() {
-    Index rowLength = 1;
+    Index rowLength = body_.rowLength();
     double cycles = 0;
-    for (auto [part, rowLoops] : llvm::zip_equal(parts_, rowLoops_)) {
-      LoopNest row = part.nest().at(rowLoops, 0);
-      rowLength =
-          max(rowLength, row.volume(llvm::to_vector(llvm::seq<unsigned>(row.extents.size()))));
+    for (const Formula &part : parts_)
       cycles += part.cyclesPerOutput() / static_cast<double>(part.width());
-    }
     SmallVector<Index> extents = extentsOf(parts_.front().nest(), rowLoops_.front());
     Index blockRows = max(emit_.settings.cpu.l1Bytes / kBytesPerElement / rowLength, 1);
     Index taskRows = max(pointsPerTask(rowLength, cycles), blockRows);
@@ -40,20 +35,11 @@ private:
   /// An element of an input, of a temporary and of an output, and room to spare.
   static constexpr int64_t kBytesPerElement = 16;
 
-  /// The elements in one row of a temporary.
-  Index rowSizeOf(Value temporary) const {
-    for (auto [part, rowLoops] : llvm::zip_equal(parts_, rowLoops_))
-      for (unsigned access = 0; access < part.nest().accesses.size(); ++access)
-        if (part.bufferOf(access) == temporary)
-          return part.nest().stride(access, rowLoops.back());
-    llvm_unreachable("a part writes each temporary");
-  }
-
   void withTemporaries(const Index &rows, function_ref<void()> body) {
     if (scratch_.size() == temporaries_.size())
       return body();
     Value temporary = temporaries_[scratch_.size()];
-    emit_.withScratch(getElementTypeOrSelf(temporary), rows * rowSizeOf(temporary),
+    emit_.withScratch(getElementTypeOrSelf(temporary), rows * body_.rowSizeOf(temporary),
                       [&](const Pointer &scratch) {
                         scratch_[temporary] = scratch;
                         withTemporaries(rows, body);
@@ -92,6 +78,7 @@ private:
     emitLoops(emit_, part, nest, Threading::Serial);
   }
 
+  const KernelBody &body_;
   Emitter &emit_;
   ArrayRef<Formula> parts_;
   ArrayRef<Value> temporaries_;
@@ -101,21 +88,11 @@ private:
 
 } // namespace
 
-Loops rowLoopsOf(const graph::Kernel &kernel, size_t part) {
-  linalg::GenericOp root = kernel.parts[part].root();
-  AffineMap map = root.getMatchingIndexingMap(root.getDpsInitOperand(0));
-  return llvm::map_to_vector(llvm::seq(kernel.rowRank),
-                             [&](unsigned i) { return map.getDimPosition(i); });
-}
-
 void emitLoops(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading) {
   bool reduces = llvm::is_contained(nest.reduces, true);
   (reduces ? emitReduction : emitMap)(emit, formula, std::move(nest), threading);
 }
 
-void emitRowBlocks(Emitter &emit, const graph::Kernel &kernel, ArrayRef<Formula> parts,
-                   ArrayRef<Value> temporaries) {
-  RowBlockEmitter(emit, kernel, parts, temporaries).emit();
-}
+void emitRowBlocks(const KernelBody &body) { RowBlockEmitter(body).emit(); }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -1,216 +1,76 @@
-// Replaces each group of linalg ops on buffers with a call of a generated kernel.
+// rt-cpu: turns each kernel into tiled, vectorized, parallel loops.
 //
-//   linalg.fill outs(%t)
-//   linalg.matmul ins(%a, %weights) outs(%t)     ==>    call @contraction(%a, %y, %packed_weights)
-//   linalg.generic ins(%t) outs(%y)
-//
-// Where buffers might overlap, the call is under a test, and the ops stay as the other branch.
+//   linalg.matmul ins(%a, %b) outs(%c)    ==>    call @rt.contraction(%a, %b, %c)
 
-#include "compiler/cpu/kernel_function.h"
-#include "compiler/dialect/rt_dialect.h"
-#include "compiler/graph/constant_data.h"
-#include "compiler/graph/overlap.h"
-#include "compiler/graph/rewrites.h"
+#include "compiler/cpu/contraction.h"
+#include "compiler/cpu/generator.h"
+#include "compiler/cpu/packing.h"
+#include "compiler/cpu/rows.h"
 #include "compiler/stages.h"
 
-#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
-#include <map>
-
 using namespace mlir;
-using linalg::GenericOp;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 namespace {
 
 /// LLVM unrolls this many iterations of plain loops by itself.
 constexpr int64_t kTinyIterations = 16;
 
-bool isHostCode(Operation *op) {
-  return op->getParentOfType<FunctionOpInterface>() && !graph::isDeviceCode(op) &&
-         !op->getParentOfType<linalg::LinalgOp>();
-}
-
-bool isTiny(linalg::LinalgOp op) {
+bool isTiny(linalg::GenericOp op) {
   double iterations = 1;
   for (int64_t extent : op.getStaticLoopRanges())
     iterations *= ShapedType::isDynamic(extent) ? HUGE_VAL : static_cast<double>(extent);
   return !(iterations > kTinyIterations);
 }
 
-void replaceCopy(RewriterBase &rewriter, memref::CopyOp copy, const Settings &settings) {
-  auto source = dyn_cast<MemRefType>(copy.getSource().getType());
-  auto target = dyn_cast<MemRefType>(copy.getTarget().getType());
-  if (!source || !target || (source.hasStaticShape() && source.getNumElements() <= kTinyIterations))
-    return;
-  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
-  for (int64_t i = 0; settings.checks && i < source.getRank(); ++i) {
-    if (!source.isDynamicDim(i) && !target.isDynamicDim(i))
-      continue;
-    Value from = builder.createOrFold<memref::DimOp>(copy.getSource(), i);
-    Value to = builder.createOrFold<memref::DimOp>(copy.getTarget(), i);
-    ir::CheckOp::create(builder,
-                        builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq, from, to),
-                        "cannot copy: dimension " + std::to_string(i) +
-                            " has size %d in the source and %d in the target",
-                        ValueRange{from, to});
+StringRef emitKernel(const KernelBody &body) {
+  if (body.parts.size() > 1) {
+    emitRowBlocks(body);
+    return "rows";
   }
-  linalg::makeMemRefCopyOp(builder, copy.getLoc(), copy.getSource(), copy.getTarget());
-  rewriter.eraseOp(copy);
+  const Formula &formula = body.parts.front();
+  std::optional<ContractionPlan> plan =
+      planContraction(formula, body.emit.settings.cpu,
+                      [&](unsigned access) { return body.isConstant(formula.bufferOf(access)); });
+  if (!plan) {
+    emitLoops(body.emit, formula, formula.nest(), Threading::Parallel);
+    return body.kernel.parts.front().reduces() ? "reduction" : "map";
+  }
+  Pointer prepacked;
+  if (plan->prepacked) {
+    ConstantPacking packing(*plan);
+    prepacked =
+        body.packed(formula.bufferOf(plan->right),
+                    {packing.elementCount(), std::bind_front(&ConstantPacking::pack, packing)});
+  }
+  emitContraction(body.emit, formula, *plan, prepacked);
+  return "contraction";
 }
 
-class KernelOutliner {
-public:
-  explicit KernelOutliner(ModuleOp module) : settings_(Settings::of(module)), symbols_(module) {}
-
-  void outline(const graph::Kernel &kernel) {
-    SmallVector<GenericOp> ops = kernel.ops();
-    if (llvm::all_of(ops, [](GenericOp op) { return isTiny(op); }))
-      return;
-    ImplicitLocOpBuilder builder(kernel.parts.front().root().getLoc(), ops.back());
-    SmallVector<Operation *> replaced;
-    for (Value buffer : kernel.written())
-      if (kernel.owns(buffer))
-        replaced.push_back(buffer.getDefiningOp());
-    KernelOperands operands = KernelOperands::collect(builder, kernel);
-    auto isConstant = [&](Value buffer) { return static_cast<bool>(constantBehind(buffer)); };
-    auto [entry, isNew] = functions_.try_emplace(fingerprintOf(kernel, operands, isConstant));
-    KernelFunction &function = entry->second;
-    if (isNew) {
-      function = buildKernelFunction(kernel, operands, settings_, isConstant);
-      function.function.setName(("rt." + function.function.getName()).str());
-      symbols_.insert(function.function);
-    }
-
-    Value disjoint = arith::ConstantIntOp::create(builder, 1, 1);
-    for (auto [a, b] : graph::possibleOverlaps(kernel))
-      disjoint = builder.createOrFold<arith::AndIOp>(graph::emitDisjoint(builder, a, b), disjoint);
-    auto choice = scf::IfOp::create(builder, disjoint, /*withElseRegion=*/true);
-    for (Operation *alloc : replaced)
-      for (Operation *user : llvm::to_vector(alloc->getUsers()))
-        if (isa<memref::DeallocOp>(user))
-          user->erase();
-    llvm::append_range(replaced, ops);
-    for (Operation *op : replaced)
-      op->moveBefore(choice.elseYield());
-
-    bool certain = matchPattern(disjoint, m_One());
-    builder.setInsertionPoint(certain ? choice.getOperation() : choice.thenYield());
-    emitCall(builder, function, operands);
-    if (certain)
-      choice.erase();
-  }
-
-  /// Weights that now exist only in packed form.
-  void eraseUnusedConstants() {
-    Operation *module = symbols_.getOp();
-    graph::eraseDeadOps(module);
-    SymbolTableCollection tables;
-    SymbolUserMap users(tables, module);
-    for (Operation *global : packedSources_)
-      if (cast<memref::GlobalOp>(global).isPrivate() && users.useEmpty(global))
-        symbols_.erase(global);
-  }
-
-private:
-  memref::GlobalOp constantBehind(Value buffer) {
-    while (isa_and_nonnull<memref::SubViewOp, memref::ExpandShapeOp, memref::CollapseShapeOp,
-                           memref::CastOp>(buffer.getDefiningOp()))
-      buffer = buffer.getDefiningOp()->getOperand(0);
-    auto reference = buffer.getDefiningOp<memref::GetGlobalOp>();
-    auto global = reference ? symbols_.lookup<memref::GlobalOp>(reference.getName()) : nullptr;
-    return global && global.getType().getLayout().isIdentity() &&
-                   graph::rawDataOf(global.getConstantInitValue())
-               ? global
-               : nullptr;
-  }
-
-  void emitCall(ImplicitLocOpBuilder &builder, const KernelFunction &kernel,
-                const KernelOperands &operands) {
-    func::FuncOp function = kernel.function;
-    SmallVector<Value> arguments = llvm::map_to_vector(
-        kernel.arguments, [&](unsigned position) { return operands.values[position]; });
-    if (kernel.packing) {
-      memref::GlobalOp source = constantBehind(operands.values[kernel.packedOperand]);
-      memref::GlobalOp &packed = packedConstants_[{source, function}];
-      if (!packed)
-        packed =
-            pack(source, *kernel.packing, cast<MemRefType>(function.getArgumentTypes().back()));
-      arguments.push_back(memref::GetGlobalOp::create(builder, packed.getType(), packed.getName()));
-    }
-    func::CallOp::create(builder, function, arguments);
-  }
-
-  memref::GlobalOp pack(memref::GlobalOp source, const ConstantPacking &packing, MemRefType type) {
-    constexpr int64_t kAlignment = 64;
-    AsmResourceBlob blob = HeapAsmResourceBlob::allocate(
-        type.getNumElements() * bytesOf(type.getElementType()), kAlignment);
-    packing.pack(*graph::rawDataOf(source.getConstantInitValue()), blob.getMutableData());
-    OpBuilder builder(source.getContext());
-    auto data = DenseResourceElementsAttr::get(
-        RankedTensorType::get(type.getShape(), type.getElementType()), "packed", std::move(blob));
-    auto packed =
-        memref::GlobalOp::create(builder, source.getLoc(), (source.getName() + ".packed").str(),
-                                 builder.getStringAttr("private"), type, data,
-                                 /*constant=*/true, builder.getI64IntegerAttr(kAlignment));
-    symbols_.insert(packed, source->getIterator());
-    packedSources_.insert(source);
-    return packed;
-  }
-
-  Settings settings_;
-  SymbolTable symbols_;
-  std::map<std::vector<uintptr_t>, KernelFunction> functions_;
-  DenseMap<std::pair<Operation *, Operation *>, memref::GlobalOp> packedConstants_;
-  SetVector<Operation *> packedSources_;
-};
-
-struct EmitKernelsPass : PassWrapper<EmitKernelsPass, OperationPass<ModuleOp>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitKernelsPass)
-  StringRef getArgument() const override { return "rt-emit-kernels"; }
+struct EmitCpuKernelsPass : PassWrapper<EmitCpuKernelsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitCpuKernelsPass)
+  StringRef getArgument() const override { return "rt-emit-cpu-kernels"; }
 
   void runOnOperation() override {
-    getOperation().walk([&](ModuleOp module) { runOn(module); });
-  }
-
-  void runOn(ModuleOp module) {
-    auto isOurs = [&](Operation *op) {
-      return isHostCode(op) && op->getParentOfType<ModuleOp>() == module;
-    };
-    IRRewriter rewriter(&getContext());
-    Settings settings = Settings::of(module);
-    module.walk([&](Operation *op) {
-      auto named = dyn_cast<linalg::LinalgOp>(op);
-      if (auto copy = dyn_cast<memref::CopyOp>(op); copy && isOurs(op)) {
-        replaceCopy(rewriter, copy, settings);
-      } else if (named && !isa<GenericOp>(op) && isOurs(op)) {
-        rewriter.setInsertionPoint(op);
-        (void)linalg::generalizeNamedOp(rewriter, named);
-      }
+    getOperation().walk([](ModuleOp module) {
+      outlineKernels(module, generalizeHostOps(module, kTinyIterations + 1), generatorFor);
     });
-
-    SetVector<Block *> blocks;
-    module.walk([&](GenericOp op) {
-      if (isOurs(op))
-        blocks.insert(op->getBlock());
-    });
-    if (blocks.empty())
-      return;
-    KernelOutliner outliner(module);
-    for (Block *block : blocks)
-      for (const graph::Kernel &kernel :
-           graph::formKernels(*block, /*fuse=*/!graph::isScheduled(&block->front())))
-        outliner.outline(kernel);
-    outliner.eraseUnusedConstants();
   }
 };
 
 } // namespace
-} // namespace rt::cpu
+
+const Generator *generatorFor(const graph::Kernel &kernel) {
+  static constexpr Generator kGenerator{Addressing::RawPointers, emitKernel};
+  return llvm::all_of(kernel.ops(), isTiny) ? nullptr : &kGenerator;
+}
+
+} // namespace rt::codegen::cpu
 
 void rt::addCpuStage(OpPassManager &passes) {
   addBufferizeStep(passes);
-  passes.addPass(std::make_unique<cpu::EmitKernelsPass>());
+  passes.addPass(std::make_unique<codegen::cpu::EmitCpuKernelsPass>());
 }

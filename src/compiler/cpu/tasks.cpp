@@ -2,7 +2,7 @@
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 
 Index pointsPerTask(const Index &repeats, double cycles) {
   return max(Index(static_cast<int64_t>(kTaskCycles / cycles)) / max(repeats, 1), 1);
@@ -63,4 +63,4 @@ void forEachTask(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, 
              [&](const Box &box) { body(box.cut(nest, loops)); });
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

@@ -1,9 +1,9 @@
 // Cuts loops into boxes of iterations that threads take one at a time.
 #pragma once
 
-#include "compiler/cpu/loop_nest.h"
+#include "compiler/codegen/loop_nest.h"
 
-namespace rt::cpu {
+namespace rt::codegen::cpu {
 
 /// About how many cycles a task should last: long enough to pay for waking a thread.
 inline constexpr double kTaskCycles = 24000;
@@ -33,4 +33,4 @@ void forEachTask(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned> l
                  const Index &points, int64_t granule,
                  llvm::function_ref<void(const LoopNest &)> body);
 
-} // namespace rt::cpu
+} // namespace rt::codegen::cpu

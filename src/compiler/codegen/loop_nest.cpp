@@ -1,8 +1,8 @@
-#include "compiler/cpu/loop_nest.h"
+#include "compiler/codegen/loop_nest.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 LoopNest LoopNest::slice(unsigned loop, const Index &begin, const Index &count) const {
   LoopNest part = *this;
@@ -31,11 +31,9 @@ Loops LoopNest::loopsThat(bool reduce) const {
 }
 
 Loops LoopNest::inMemoryOrder(Loops loops, unsigned access) const {
-  auto step = [&](unsigned loop) {
-    return stride(access, loop).is(0) ? HUGE_VAL : stride(access, loop).estimate();
-  };
-  llvm::sort(loops,
-             [&](unsigned a, unsigned b) { return std::pair(step(b), a) < std::pair(step(a), b); });
+  llvm::sort(loops, [&](unsigned a, unsigned b) {
+    return std::pair(distance(access, b), a) < std::pair(distance(access, a), b);
+  });
   return loops;
 }
 
@@ -53,6 +51,20 @@ Loops LoopNest::merge(ArrayRef<unsigned> loops) {
     left.push_back(inner);
   }
   return left;
+}
+
+std::optional<unsigned> LoopNest::loopToTranspose(ArrayRef<unsigned> loops) const {
+  if (loops.size() < 2 || extents[loops.back()].estimate() < 8)
+    return std::nullopt;
+  for (unsigned across : llvm::reverse(loops.drop_back()))
+    for (const Access &access : accesses)
+      if (access.isTransposed(loops.back(), across) && extents[across].estimate() >= 4)
+        return across;
+  return std::nullopt;
+}
+
+double LoopNest::distance(unsigned access, unsigned loop) const {
+  return stride(access, loop).is(0) ? HUGE_VAL : stride(access, loop).estimate();
 }
 
 Index LoopNest::volume(ArrayRef<unsigned> loops) const {
@@ -100,4 +112,4 @@ void forEachBlock(Emitter &emit, const LoopNest &nest, unsigned loop, int64_t si
   });
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -1,13 +1,13 @@
-#include "compiler/cpu/combiner.h"
+#include "compiler/codegen/combiner.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 TypedAttr floatIdentity(Operation *op, FloatType type, bool strict) {
@@ -73,7 +73,7 @@ Value Combiner::accumulate(Emitter &emit, Value accumulator,
     return applyLike(emit, op_, accumulator, toAccumulator(emit, valueOf(term_)));
   Value a = toAccumulator(emit, valueOf(product.getLhs()));
   Value b = toAccumulator(emit, valueOf(product.getRhs()));
-  if (!emit.settings.cpu.hasFma)
+  if (!emit.hasFma())
     return applyLike(emit, op_, accumulator, arith::MulFOp::create(emit, a, b));
   if (isa<arith::SubFOp>(op_))
     a = arith::NegFOp::create(emit, a);
@@ -107,4 +107,4 @@ Value Combiner::toResult(Emitter &emit, Value accumulator) const {
                                        : arith::TruncFOp::create(emit, type, accumulator);
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

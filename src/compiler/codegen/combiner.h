@@ -1,10 +1,10 @@
 #pragma once
 
-#include "compiler/cpu/emitter.h"
+#include "compiler/codegen/emitter.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// The op that folds each new value into one result of a reduction, where the order is free.
 class Combiner {
@@ -37,4 +37,4 @@ private:
   mlir::TypedAttr identity_;
 };
 
-} // namespace rt::cpu
+} // namespace rt::codegen

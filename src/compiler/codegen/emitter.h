@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compiler/cpu/index.h"
+#include "compiler/codegen/index.h"
 #include "compiler/settings.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 using Values = llvm::SmallVector<mlir::Value, 4>;
 
@@ -20,12 +20,16 @@ struct Lanes {
 
 /// The address of an element.
 struct Pointer {
-  mlir::Value base; // !llvm.ptr
+  mlir::Value base; // an !llvm.ptr, or a memref whose aligned pointer is meant
   mlir::Type element;
   Index offset;
 
   Pointer operator+(const Index &elements) const { return {base, element, offset + elements}; }
 };
+
+/// What the base of a Pointer is. A GPU kernel keeps its memrefs, which show what it reads and
+/// writes.
+enum class Addressing : uint8_t { RawPointers, Memrefs };
 
 /// Builds the control flow of a kernel. What is known at compile time leaves no op.
 class Emitter : public mlir::ImplicitLocOpBuilder {
@@ -34,12 +38,12 @@ public:
   using Body = llvm::function_ref<void(const Index &)>;
   using VectorBody = llvm::function_ref<Values(const Index &, const Lanes &, const Values &)>;
 
-  Emitter(mlir::Location loc, const Settings &settings)
-      : ImplicitLocOpBuilder(loc, loc.getContext()), settings(settings) {}
+  Emitter(mlir::Location loc, const Settings &settings, Addressing addressing)
+      : ImplicitLocOpBuilder(loc, loc.getContext()), settings(settings), addressing(addressing) {}
 
-  Values loop(const Index &begin, const Index &end, int64_t step, const Values &carried,
+  Values loop(const Index &begin, const Index &end, const Index &step, const Values &carried,
               CarryingBody body);
-  void loop(const Index &begin, const Index &end, int64_t step, Body body);
+  void loop(const Index &begin, const Index &end, const Index &step, Body body);
   /// A loop over [0, count) whose body is repeated `factor` times, or wholly if it is that short.
   Values unrolledLoop(const Index &count, int64_t factor, const Values &carried, CarryingBody body);
   /// Covers [begin, end) with full vectors, then one partial vector.
@@ -66,7 +70,11 @@ public:
   /// How many elements fill a register.
   int64_t lanesOf(mlir::Type element) const;
 
+  /// Every GPU has a fused multiply-add.
+  bool hasFma() const { return addressing == Addressing::Memrefs || settings.cpu.hasFma; }
+
   const Settings settings;
+  const Addressing addressing;
 
 private:
   mlir::Value isLess(const Index &a, const Index &b);
@@ -77,4 +85,4 @@ mlir::Type withWidth(mlir::Type element, int64_t width);
 int64_t widthOf(mlir::Value value);
 int64_t bytesOf(mlir::Type element);
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compiler/cpu/combiner.h"
-#include "compiler/cpu/loop_nest.h"
+#include "compiler/codegen/combiner.h"
+#include "compiler/codegen/loop_nest.h"
 #include "compiler/graph/kernels.h"
 
 #include "mlir/IR/IRMapping.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// One step of a loop: where the accesses stand, and along which loop the lanes lie.
 struct Point {
@@ -46,9 +46,15 @@ public:
   /// The access that should be walked in memory order.
   unsigned mainOutput() const { return mainOutput_; }
 
+  unsigned largestInput() const;
+  /// Whether the root combines two inputs, both of which move along a reduction, in any order.
+  bool isProduct() const;
+  /// Orders and merges the loops of a part of the nest for its largest input, as far as the root
+  /// allows. Returns the parallel loops and the reduction loops.
+  std::pair<Loops, Loops> arrangeReduction(LoopNest &nest) const;
+
   /// How many lanes fill a register; 1 if an op works on scalars only.
   int64_t width() const { return width_; }
-  bool rootVectorizes() const { return vectorizes(ops_.root()); }
   /// Roughly, for one vector.
   double cyclesPerStep() const;
   double cyclesPerOutput() const;
@@ -59,6 +65,8 @@ public:
   /// Computes and stores one point of a group that does not reduce.
   void map(Point point) const;
 
+  Values identities(int64_t width) const;
+  Values merge(llvm::ArrayRef<mlir::Value> a, llvm::ArrayRef<mlir::Value> b) const;
   /// The accumulators before the first step.
   Values start(Point point) const;
   Values step(Point point, const Values &accumulators) const;
@@ -92,4 +100,4 @@ private:
   int64_t width_ = 1;
 };
 
-} // namespace rt::cpu
+} // namespace rt::codegen

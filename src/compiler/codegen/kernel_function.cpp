@@ -1,7 +1,5 @@
-#include "compiler/cpu/kernel_function.h"
+#include "compiler/codegen/kernel_function.h"
 
-#include "compiler/cpu/contraction.h"
-#include "compiler/cpu/rows.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/stages.h"
 
@@ -13,7 +11,7 @@
 using namespace mlir;
 using linalg::GenericOp;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 OpFoldResult extentOf(ImplicitLocOpBuilder &builder, GenericOp op, unsigned loop) {
@@ -48,9 +46,10 @@ SetVector<Value> sharedTemporaries(const graph::Kernel &kernel) {
 class FunctionBuilder {
 public:
   FunctionBuilder(const graph::Kernel &kernel, const KernelOperands &operands,
-                  const Settings &settings, function_ref<bool(Value)> isConstant)
-      : kernel_(kernel), operands_(operands), isConstant_(isConstant),
-        emit_(kernel.parts.front().root().getLoc(), settings) {}
+                  const Settings &settings, const Generator &generator,
+                  function_ref<bool(Value)> isConstant)
+      : kernel_(kernel), operands_(operands), generator_(generator), isConstant_(isConstant),
+        emit_(kernel.parts.front().root().getLoc(), settings, generator.addressing) {}
 
   KernelFunction build() {
     auto function = func::FuncOp::create(emit_.getLoc(), "kernel", emit_.getFunctionType({}, {}));
@@ -84,37 +83,19 @@ private:
       });
       parts.emplace_back(emit_, part, sizes, inputs_);
     }
+    auto packed = [&](Value constant, ConstantLayout layout) {
+      auto type = MemRefType::get(layout.elementCount, getElementTypeOrSelf(constant));
+      result_.packing = std::move(layout);
+      result_.packedOperand = llvm::find(operands_.values, constant) - operands_.values.begin();
+      return emit_.pointerTo(body_->addArgument(type, emit_.getLoc()));
+    };
+    KernelBody body{emit_, kernel_, parts, inputs_.shared.getArrayRef(), isConstant_, packed};
     // Work is divided by these extents. Among several parts, one may be empty and another not.
     const LoopNest &first = parts.front().nest();
     Index shortest = 1;
-    for (unsigned loop : parts.size() == 1 ? first.parallelLoops() : rowLoopsOf(kernel_, 0))
+    for (unsigned loop : parts.size() == 1 ? first.parallelLoops() : body.rowLoops(0))
       shortest = min(shortest, first.extents[loop]);
-    emit_.ifLess(0, shortest, [&] {
-      if (parts.size() == 1)
-        return emitOnePart(parts.front());
-      result_.function.setName("rows");
-      emitRowBlocks(emit_, kernel_, parts, inputs_.shared.getArrayRef());
-    });
-  }
-
-  void emitOnePart(const Formula &formula) {
-    std::optional<ContractionPlan> plan =
-        planContraction(formula, emit_.settings.cpu,
-                        [&](unsigned access) { return isConstant_(formula.bufferOf(access)); });
-    result_.function.setName(plan                         ? "contraction"
-                             : kernel_.parts[0].reduces() ? "reduction"
-                                                          : "map");
-    if (!plan)
-      return emitLoops(emit_, formula, formula.nest(), Threading::Parallel);
-    Pointer prepacked;
-    if (plan->prepacked) {
-      Value constant = formula.bufferOf(plan->right);
-      result_.packing.emplace(*plan);
-      result_.packedOperand = llvm::find(operands_.values, constant) - operands_.values.begin();
-      auto type = MemRefType::get(result_.packing->elementCount(), getElementTypeOrSelf(constant));
-      prepacked = emit_.pointerTo(body_->addArgument(type, emit_.getLoc()));
-    }
-    emitContraction(emit_, formula, *plan, prepacked);
+    emit_.ifLess(0, shortest, [&] { result_.function.setName(generator_.emit(body)); });
   }
 
   void finishSignature() {
@@ -140,6 +121,7 @@ private:
 
   const graph::Kernel &kernel_;
   const KernelOperands &operands_;
+  const Generator &generator_;
   function_ref<bool(Value)> isConstant_;
   Emitter emit_;
   KernelInputs inputs_;
@@ -172,8 +154,9 @@ KernelOperands KernelOperands::collect(ImplicitLocOpBuilder &builder, const grap
 }
 
 KernelFunction buildKernelFunction(const graph::Kernel &kernel, const KernelOperands &operands,
-                                   const Settings &settings, function_ref<bool(Value)> isConstant) {
-  return FunctionBuilder(kernel, operands, settings, isConstant).build();
+                                   const Settings &settings, const Generator &generator,
+                                   function_ref<bool(Value)> isConstant) {
+  return FunctionBuilder(kernel, operands, settings, generator, isConstant).build();
 }
 
 std::vector<uintptr_t> fingerprintOf(const graph::Kernel &kernel, const KernelOperands &operands,
@@ -215,4 +198,4 @@ std::vector<uintptr_t> fingerprintOf(const graph::Kernel &kernel, const KernelOp
   return print;
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// A size, stride or position in a kernel: `constant + scale * factor * factor...`.
 ///
@@ -52,4 +52,4 @@ Index max(const Index &a, const Index &b);
 inline Index ceilDiv(const Index &a, const Index &b) { return (a + b - 1) / b; }
 inline Index roundUp(const Index &a, const Index &b) { return ceilDiv(a, b) * b; }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -1,4 +1,4 @@
-#include "compiler/cpu/index.h"
+#include "compiler/codegen/index.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
@@ -8,7 +8,7 @@
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 constexpr double kGuessedSize = 192;
@@ -131,4 +131,4 @@ Index max(const Index &a, const Index &b) {
   return Index::emit<arith::MaxSIOp>(a, b);
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/cpu/emitter.h"
+#include "compiler/codegen/emitter.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// How a nest's loops walk through one buffer. With no `start.base` it walks through integers, and
 /// stands for a `linalg.index`.
@@ -10,6 +10,11 @@ struct Access {
   Pointer start;
   llvm::SmallVector<Index> strides; // for each loop, in elements
   bool written = false;
+
+  /// Whether it reads contiguously along `across`, and far apart along `along`.
+  bool isTransposed(unsigned along, unsigned across) const {
+    return start.base && !written && strides[across].is(1) && strides[along].estimate() > 2;
+  }
 };
 
 using Loops = llvm::SmallVector<unsigned>;
@@ -36,6 +41,11 @@ struct LoopNest {
   /// of the iterations. Returns the loops that are left.
   Loops merge(llvm::ArrayRef<unsigned> loops);
 
+  /// The loop along which some input is contiguous, though it is not along the last.
+  std::optional<unsigned> loopToTranspose(llvm::ArrayRef<unsigned> loops) const;
+
+  /// The stride's magnitude, for comparing loops; infinite where the access stands still.
+  double distance(unsigned access, unsigned loop) const;
   Index volume(llvm::ArrayRef<unsigned> loops) const;
   const Index &stride(unsigned access, unsigned loop) const {
     return accesses[access].strides[loop];
@@ -58,4 +68,4 @@ void forEachPoint(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned> 
 void forEachBlock(Emitter &emit, const LoopNest &nest, unsigned loop, int64_t size,
                   llvm::function_ref<void(const LoopNest &)> body);
 
-} // namespace rt::cpu
+} // namespace rt::codegen

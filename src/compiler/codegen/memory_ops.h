@@ -1,10 +1,10 @@
 // Loads, stores and shuffles of any element type, stride and number of lanes. None touches memory
-// outside its lanes.
+// outside its lanes. Vectors need raw pointers.
 #pragma once
 
-#include "compiler/cpu/emitter.h"
+#include "compiler/codegen/emitter.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// The lanes past `lanes.count` hold zeros or copies of other lanes.
 mlir::Value load(Emitter &emit, const Pointer &from, const Lanes &lanes = {},
@@ -24,4 +24,4 @@ mlir::Value extractLanes(Emitter &emit, mlir::Value vector, int64_t first, int64
 void copyTransposed(Emitter &emit, const Pointer &from, const Index &fromStride, const Pointer &to,
                     const Index &toStride, const Index &rows, const Index &columns);
 
-} // namespace rt::cpu
+} // namespace rt::codegen

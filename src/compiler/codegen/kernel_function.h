@@ -1,10 +1,10 @@
 #pragma once
 
-#include "compiler/cpu/packing.h"
+#include "compiler/codegen/generator.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
-namespace rt::cpu {
+namespace rt::codegen {
 
 /// What a kernel takes from the function around it.
 struct KernelOperands {
@@ -22,17 +22,17 @@ struct KernelFunction {
   /// For each argument, its position in KernelOperands::values.
   llvm::SmallVector<unsigned> arguments;
   /// If set, a last argument takes the constant at `packedOperand`, packed so.
-  std::optional<ConstantPacking> packing;
+  std::optional<ConstantLayout> packing;
   unsigned packedOperand = 0;
 };
 
 /// Builds a function that is in no module yet.
 KernelFunction buildKernelFunction(const graph::Kernel &kernel, const KernelOperands &operands,
-                                   const Settings &settings,
+                                   const Settings &settings, const Generator &generator,
                                    llvm::function_ref<bool(mlir::Value)> isConstant);
 
 /// Equal for two kernels only if one function serves both.
 std::vector<uintptr_t> fingerprintOf(const graph::Kernel &kernel, const KernelOperands &operands,
                                      llvm::function_ref<bool(mlir::Value)> isConstant);
 
-} // namespace rt::cpu
+} // namespace rt::codegen

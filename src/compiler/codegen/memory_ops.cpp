@@ -1,13 +1,16 @@
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
+
+#include "compiler/stages.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 /// A boolean takes a byte in memory, though a bit in a vector.
@@ -142,9 +145,32 @@ Pointer asStored(const Pointer &pointer) {
   return {pointer.base, storageType(pointer.element), pointer.offset};
 }
 
+/// The shape checks of the original ops cover what a kernel accesses.
+template <typename Op>
+Op unchecked(Op op) {
+  op->setAttr(kUncheckedAttr, UnitAttr::get(op.getContext()));
+  return op;
+}
+
+/// A memref's elements as one row that starts at its aligned pointer.
+Value flatView(Emitter &emit, Value memref) {
+  auto type = cast<MemRefType>(memref.getType());
+  if (type.getRank() == 1 && type.getLayout().isIdentity())
+    return memref;
+  constexpr int64_t kBeyondAnyMemory = int64_t{1} << 48;
+  auto flat = MemRefType::get({kBeyondAnyMemory}, type.getElementType(), AffineMap(),
+                              type.getMemorySpace());
+  return unchecked(memref::ReinterpretCastOp::create(emit, flat, memref, 0, flat.getShape(),
+                                                     ArrayRef<int64_t>{1}));
+}
+
 } // namespace
 
 Value load(Emitter &emit, const Pointer &from, const Lanes &lanes, const Index &stride) {
+  if (emit.addressing == Addressing::Memrefs) {
+    Value view = flatView(emit, from.base);
+    return unchecked(memref::LoadOp::create(emit, view, from.offset.value(emit)));
+  }
   if (isa<ComplexType>(from.element)) {
     Pointer parts = realPart(emit, from);
     Value real = loadWhole(emit, parts, 1);
@@ -154,6 +180,11 @@ Value load(Emitter &emit, const Pointer &from, const Lanes &lanes, const Index &
 }
 
 void store(Emitter &emit, Value value, const Pointer &to, const Lanes &lanes, const Index &stride) {
+  if (emit.addressing == Addressing::Memrefs) {
+    Value view = flatView(emit, to.base);
+    unchecked(memref::StoreOp::create(emit, value, view, to.offset.value(emit)));
+    return;
+  }
   if (isa<ComplexType>(to.element)) {
     Pointer parts = realPart(emit, to);
     storeWhole(emit, complex::ReOp::create(emit, value), parts);
@@ -223,4 +254,4 @@ void copyTransposed(Emitter &emit, const Pointer &from, const Index &fromStride,
   copyOneByOne(wholeRows, rows, 0);
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

@@ -1,6 +1,6 @@
-#include "compiler/cpu/formula.h"
+#include "compiler/codegen/formula.h"
 
-#include "compiler/cpu/memory_ops.h"
+#include "compiler/codegen/memory_ops.h"
 #include "compiler/graph/rewrites.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -10,7 +10,7 @@
 using namespace mlir;
 using linalg::GenericOp;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 constexpr int64_t kMaxWidth = 32;
@@ -192,6 +192,48 @@ int64_t Formula::chooseWidth() const {
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(width));
 }
 
+unsigned Formula::largestInput() const {
+  unsigned largest = mainOutput_;
+  double largestVolume = 0;
+  for (unsigned input : inputs_) {
+    double volume = nest_.accesses[input].start.base ? 1 : 0;
+    for (auto [stride, extent] : llvm::zip_equal(nest_.accesses[input].strides, nest_.extents))
+      volume *= stride.is(0) ? 1 : extent.estimate();
+    if (volume > largestVolume)
+      std::tie(largest, largestVolume) = std::pair(input, volume);
+  }
+  return largest;
+}
+
+bool Formula::isProduct() const {
+  auto variesInDepth = [&](unsigned input) {
+    return bufferOf(input) && llvm::any_of(nest_.reductionLoops(), [&](unsigned loop) {
+             return !nest_.stride(input, loop).is(0);
+           });
+  };
+  return combiners_.size() == 1 && inputs_.size() == 2 && vectorizes(ops_.root()) &&
+         llvm::all_of(inputs_, variesInDepth);
+}
+
+std::pair<Loops, Loops> Formula::arrangeReduction(LoopNest &nest) const {
+  unsigned input = largestInput();
+  Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), input));
+  Loops steps = nest.reductionLoops();
+  return {outputs, nest.merge(combiners_.empty() ? steps : nest.inMemoryOrder(steps, input))};
+}
+
+Values Formula::identities(int64_t width) const {
+  return llvm::map_to_vector<4>(
+      combiners_, [&](const Combiner &combiner) { return combiner.identity(emit_, width); });
+}
+
+Values Formula::merge(ArrayRef<Value> a, ArrayRef<Value> b) const {
+  Values merged;
+  for (auto [combiner, left, right] : llvm::zip_equal(combiners_, a, b))
+    merged.push_back(combiner.merge(emit_, left, right));
+  return merged;
+}
+
 SmallVector<Type> Formula::accumulatorTypes() const {
   if (combiners_.empty())
     return llvm::to_vector(ops_.root().getBody()->getTerminator()->getOperandTypes());
@@ -299,10 +341,7 @@ void Formula::finish(Point point, const Values &accumulators) const {
 }
 
 void Formula::mergeAndFinish(const Point &point, const Values &partials) const {
-  Values totals = start(point);
-  for (auto [combiner, total, partial] : llvm::zip_equal(combiners_, totals, partials))
-    total = combiner.merge(emit_, total, partial);
-  finish(point, totals);
+  finish(point, merge(start(point), partials));
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen

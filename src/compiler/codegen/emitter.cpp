@@ -1,4 +1,4 @@
-#include "compiler/cpu/emitter.h"
+#include "compiler/codegen/emitter.h"
 
 #include "compiler/dialect/rt_dialect.h"
 
@@ -11,7 +11,7 @@
 
 using namespace mlir;
 
-namespace rt::cpu {
+namespace rt::codegen {
 namespace {
 
 constexpr int64_t kMaxStackScratchBytes = int64_t{16} << 10;
@@ -34,13 +34,13 @@ int64_t bytesOf(Type element) {
   return element.isIndex() ? 8 : llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
 }
 
-Values Emitter::loop(const Index &begin, const Index &end, int64_t step, const Values &carried,
+Values Emitter::loop(const Index &begin, const Index &end, const Index &step, const Values &carried,
                      CarryingBody body) {
-  if (std::optional<int64_t> span = (end - begin).known(); span && *span <= step)
+  if (std::optional<int64_t> span = (end - begin).known(); span && span <= step.known())
     return *span > 0 ? body(begin, carried) : carried;
   Value lower = begin.value(*this);
   Value upper = end.value(*this);
-  auto loop = scf::ForOp::create(*this, lower, upper, Index(step).value(*this), carried,
+  auto loop = scf::ForOp::create(*this, lower, upper, step.value(*this), carried,
                                  [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
@@ -49,7 +49,7 @@ Values Emitter::loop(const Index &begin, const Index &end, int64_t step, const V
   return Values(ValueRange(loop.getResults()));
 }
 
-void Emitter::loop(const Index &begin, const Index &end, int64_t step, Body body) {
+void Emitter::loop(const Index &begin, const Index &end, const Index &step, Body body) {
   loop(begin, end, step, {}, [&](const Index &i, const Values &) {
     body(i);
     return Values();
@@ -144,7 +144,8 @@ void Emitter::withScratch(Type element, const Index &count,
                           function_ref<void(const Pointer &)> body) {
   IntegerAttr alignment = getI64IntegerAttr(kCacheLineBytes);
   std::optional<int64_t> size = count.known();
-  if (size && *size >= 0 && *size <= kMaxStackScratchBytes / bytesOf(element))
+  if (addressing == Addressing::RawPointers && size && *size >= 0 &&
+      *size <= kMaxStackScratchBytes / bytesOf(element))
     return body(
         pointerTo(memref::AllocaOp::create(*this, MemRefType::get(*size, element), alignment)));
   Value buffer = memref::AllocOp::create(*this, MemRefType::get(ShapedType::kDynamic, element),
@@ -154,6 +155,8 @@ void Emitter::withScratch(Type element, const Index &count,
 }
 
 Pointer Emitter::pointerTo(Value memref) {
+  if (addressing == Addressing::Memrefs)
+    return {memref, getElementTypeOrSelf(memref), 0};
   Value address = memref::ExtractAlignedPointerAsIndexOp::create(*this, memref);
   address = arith::IndexCastOp::create(*this, getI64Type(), address);
   return {LLVM::IntToPtrOp::create(*this, LLVM::LLVMPointerType::get(getContext()), address),
@@ -189,4 +192,4 @@ int64_t Emitter::lanesOf(Type element) const {
   return std::max<int64_t>(1, settings.cpu.vectorBytes / bytesOf(element));
 }
 
-} // namespace rt::cpu
+} // namespace rt::codegen
