@@ -196,7 +196,7 @@ unsigned Formula::largestInput() const {
   unsigned largest = mainOutput_;
   double largestVolume = 0;
   for (unsigned input : inputs_) {
-    double volume = nest_.accesses[input].start.base ? 1 : 0;
+    double volume = bufferOf(input) ? 1 : 0;
     for (auto [stride, extent] : llvm::zip_equal(nest_.accesses[input].strides, nest_.extents))
       volume *= stride.is(0) ? 1 : extent.estimate();
     if (volume > largestVolume)

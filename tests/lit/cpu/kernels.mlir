@@ -51,3 +51,5 @@ func.func @aliased(%x: memref<?xf32>, %y: memref<?xf32>) {
 // CHECK-LABEL: func private @rt.rows
 // CHECK:       scf.parallel
 // CHECK:         math.exp {{.*}} : vector<[[LANES]]xf32>
+// CHECK-NOT:     vector.from_elements
+// CHECK:         arith.divf
