@@ -34,9 +34,8 @@ public:
   Linker(const LinkInput &input, Image &image) : input_(input), image_(image) {}
 
   void run() {
-    auto names = std::make_shared<llvm::orc::SymbolStringPool>();
     for (const std::string &object : input_.objects) {
-      auto graph = jitlink::createLinkGraphFromELFObject({object, "module"}, names);
+      auto graph = jitlink::createLinkGraphFromELFObject({object, "module"}, names_);
       if (graph)
         jitlink::link_ELF(std::move(*graph), std::make_unique<Context>(*this));
       else
@@ -196,6 +195,9 @@ private:
     std::ranges::for_each(image_.unwindTables_, registerUnwindTable);
   }
 
+  /// First, because the members below hold names that point into it.
+  std::shared_ptr<llvm::orc::SymbolStringPool> names_ =
+      std::make_shared<llvm::orc::SymbolStringPool>();
   const LinkInput &input_;
   Image &image_;
   std::vector<Placement> placements_;
