@@ -12,8 +12,10 @@ constexpr std::string_view kSizeSuffixes = "KMGT";
 
 char toUpper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; }
 
-/// Case, and the choice of '-' or '_', cost nothing.
+/// Case, and the choice of '-' or '_', cost nothing. Letters out of order count as one slip.
 size_t editDistance(std::string_view a, std::string_view b) {
+  if (a != b && std::ranges::is_permutation(a, b))
+    return 1;
   auto fold = [](char c) { return c == '-' ? '_' : toUpper(c); };
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), size_t{0});

@@ -7,6 +7,7 @@
 #include "program.h"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 namespace rt::cli {
@@ -33,6 +34,12 @@ std::optional<Shape> expectedShape(const rt_parameter &parameter,
 /// No literal has a slash or ends in .npy. Any other path is only tried if it is not a literal.
 bool isPath(const std::string &text) {
   return text == "-" || text.ends_with(".npy") || text.find('/') != std::string::npos;
+}
+
+bool hasExtension(const std::string &text) {
+  std::string extension = std::filesystem::path(text).extension();
+  return extension.size() > 2 && std::all_of(extension.begin() + 1, extension.end(),
+                                             [](unsigned char c) { return std::isalpha(c) != 0; });
 }
 
 Array readArray(const std::string &path) {
@@ -62,6 +69,8 @@ Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) 
     std::error_code ignored;
     if (std::filesystem::exists(text, ignored))
       return readArray(text);
+    if (hasExtension(text))
+      throw Failure(Exit::File, "there is no file " + quote(text));
     std::string_view name = std::string_view(text).substr(0, text.find(':'));
     throw Failure(failure.status(), failure.what() + didYouMean(name, {"random", "zeros", "ones"}));
   }

@@ -30,6 +30,12 @@ std::string wrap(const std::string &description) {
   return text;
 }
 
+/// CLI11 appends each validator's description to the name, after a colon.
+std::string placeholderOf(const CLI::Option &option) {
+  std::string name = option.get_type_name();
+  return name.substr(0, name.find(':'));
+}
+
 /// Shows an option's placeholder and nothing of its validators.
 class HelpFormatter : public CLI::Formatter {
 public:
@@ -40,7 +46,8 @@ public:
     return CLI::detail::find_and_replace(name, "{false}", "");
   }
   std::string make_option_opts(const CLI::Option *option) const override {
-    return option->get_option_text().empty() ? "" : " " + option->get_option_text();
+    return option->get_positional() || option->get_expected() == 0 ? ""
+                                                                   : " " + placeholderOf(*option);
   }
   std::string make_option_desc(const CLI::Option *option) const override {
     return wrap(option->get_description());
@@ -125,7 +132,7 @@ private:
                                 const std::string &description) {
     return command.add_option(name, target, description)
         ->transform(unshield)
-        ->option_text(placeholder);
+        ->type_name(placeholder);
   }
 
   CLI::App &addCommand(const std::string &name, const std::string &summary,
@@ -156,7 +163,7 @@ private:
     command.add_option("--shared-libs")
         ->description("Adds to --libraries. MLIR's runner libraries are built in, and skipped.")
         ->delimiter(',')
-        ->option_text("LIST")
+        ->type_name("LIST")
         ->group(group)
         ->each([this](const std::string &path) {
           if (!isRunnerLibrary(path))
@@ -245,13 +252,14 @@ private:
         invocation_.options[key] = count > 0 ? "true" : "false";
       };
       return command.add_flag_function(flag + ",!--no-" + flag.substr(2), set, description)
+          ->check(CLI::TypeValidator<bool>("true or false"))
           ->take_last();
     }
     const std::map<std::string, std::string> placeholders{
         {"integer", "N"}, {"size", "BYTES"}, {"list", "LIST"}, {"text", "TEXT"}};
     return command.add_option(flag)
         ->description(description)
-        ->option_text(key == "schedule" ? "FILE" : placeholders.at(type))
+        ->type_name(key == "schedule" ? "FILE" : placeholders.at(type))
         ->take_all()
         ->each([this, key, type](const std::string &value) {
           if (type == "list")
@@ -268,7 +276,11 @@ private:
 } // namespace
 
 std::optional<Invocation> parseCommandLine(const std::vector<std::string> &words) {
-  return CommandLine().parse(words);
+  if (words.empty() || words.front() != "help")
+    return CommandLine().parse(words);
+  std::vector<std::string> asFlag(words.begin() + 1, words.end());
+  asFlag.emplace_back("--help");
+  return CommandLine().parse(asFlag);
 }
 
 } // namespace rt::cli

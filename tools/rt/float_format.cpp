@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <limits>
 
 namespace rt::cli {
 namespace {
@@ -24,13 +23,20 @@ std::string toChars(Arguments... arguments) {
 
 /// The double nearest to the shortest decimal that reads back as `magnitude` in its own type.
 double shortestDecimal(const Element &element, double magnitude) {
-  for (int digits = 0; digits < std::numeric_limits<double>::max_digits10; ++digits) {
-    double decimal =
-        std::strtod(toChars(magnitude, std::chars_format::scientific, digits).c_str(), nullptr);
-    if (roundTo(element, decimal) == magnitude)
-      return decimal;
+  auto rounded = [](double number, int digits) {
+    return std::strtod(toChars(number, std::chars_format::scientific, digits).c_str(), nullptr);
+  };
+  if (element.type == RT_F64 || magnitude == 0)
+    return magnitude; // to_chars finds its shortest form
+  for (int digits = 0;; ++digits) {
+    // Floats lie twice as far apart above a power of two as below it, so the decimal above may do
+    // where the nearest does not.
+    double step = std::pow(10, std::floor(std::log10(magnitude)) - digits);
+    double nearest = rounded(magnitude, digits);
+    for (double decimal : {nearest, rounded(nearest + step, digits)})
+      if (roundTo(element, decimal) == magnitude)
+        return decimal;
   }
-  return magnitude;
 }
 
 /// Past this, positional notation would show more digits than the type has.

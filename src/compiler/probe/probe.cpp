@@ -3,6 +3,7 @@
 #include "compiler/probe/buffers.h"
 #include "compiler/probe/zero_fresh_memory.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/SymbolTable.h"
@@ -47,7 +48,10 @@ func::CallOp widen(func::CallOp call, func::FuncOp callee) {
 class Prober {
 public:
   Prober(ModuleOp module, uint64_t first, uint64_t count)
-      : module_(module), first_(first), count_(count) {}
+      : module_(module), first_(first), count_(count),
+        tensorsShareBuffers_(
+            module.walk([](bufferization::ToTensorOp) { return WalkResult::interrupt(); })
+                .wasInterrupted()) {}
 
   /// Appends the wanted values to the function's results. Its calls are then still to be widened.
   void probe(func::FuncOp function) {
@@ -66,7 +70,7 @@ public:
       for (OpResult result : current->getResults().take_front(ownResults))
         if (isWorthProbing(result) &&
             wantsNext(current, nameOf("result", result.getResultNumber(), ownResults) + " of"))
-          values.push_back(result);
+          values.push_back(keep(result));
     }
     appendResults(function, values);
   }
@@ -114,6 +118,17 @@ private:
     return true;
   }
 
+  /// A tensor that lives in one of the user's buffers lasts only until that buffer is written.
+  Value keep(OpResult result) const {
+    auto type = dyn_cast<RankedTensorType>(result.getType());
+    if (!type || !tensorsShareBuffers_)
+      return result;
+    OpBuilder builder(result.getContext());
+    builder.setInsertionPointAfterValue(result);
+    return bufferization::AllocTensorOp::create(builder, result.getLoc(), type, ValueRange(),
+                                                result);
+  }
+
   void probeWrittenBuffers(Operation *op, SmallVectorImpl<Value> &values) {
     SmallVector<TypedValue<MemRefType>> buffers = buffersWrittenBy(op);
     OpBuilder builder(op->getContext());
@@ -134,6 +149,7 @@ private:
 
   ModuleOp module_;
   uint64_t first_, count_, next_ = 0;
+  bool tensorsShareBuffers_;
   DenseSet<Operation *> visited_;
 };
 

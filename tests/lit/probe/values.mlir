@@ -8,8 +8,8 @@
 // TENSORS:   return %[[EXP]], %[[EXP]]
 // TENSORS-LABEL: func @tensors(
 // TENSORS:   %[[FIRST:.*]]:2 = call @callee
-// TENSORS:   %[[SECOND:.*]]:2 = call @callee(%[[FIRST]]#0)
-// TENSORS:   return %[[SECOND]]#0, %[[FIRST]]#1, %[[FIRST]]#0, %[[SECOND]]#0 :
+// TENSORS:   %[[NEXT:.*]]:2 = call @callee(%[[FIRST]]#0)
+// TENSORS:   return %[[NEXT]]#0, %[[FIRST]]#1, %[[FIRST]]#0, %[[NEXT]]#0 :
 
 // SECOND-LABEL: func @tensors(
 // SECOND:   %[[FIRST:.*]] = call @callee
