@@ -27,7 +27,8 @@ const Function *functionOf(const Any &unit) {
 bool isSkippedInKernels(StringRef pass) {
   return is_contained({"LoopVectorizePass", "SLPVectorizerPass", "LoopUnrollPass",
                        "LoopFullUnrollPass", "LoopDistributePass", "LoopLoadEliminationPass",
-                       "LoopIdiomRecognizePass"},
+                       "LoopIdiomRecognizePass", "SimpleLoopUnswitchPass", "IndVarSimplifyPass",
+                       "LoopDeletionPass", "LoopInstSimplifyPass"},
                       pass);
 }
 

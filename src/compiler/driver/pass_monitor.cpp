@@ -61,7 +61,7 @@ void PassMonitor::around(const Pass &pass, Operation *op, function_ref<void()> r
     runNamed(pass, op, run);
 
   if (onModule && dumpedOp_ && !session_.stopped() && !session_.diagnostics().hasErrors())
-    session_.finishWithDump(printForReading(op));
+    session_.finishWithDump(op);
 }
 
 void PassMonitor::beforeModulePass(const Pass &pass) {

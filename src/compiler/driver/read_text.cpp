@@ -61,7 +61,7 @@ LogicalResult parse(Session &session, StringRef name, StringRef text, Block &blo
   // A reproducer that comes back as input: its pipeline is for mlir-opt.
   config.attachResourceParser("mlir_reproducer",
                               [](AsmParsedResourceEntry &) { return success(); });
-  if (!text.contains("loc("))
+  if (!hasWrittenLocations(text))
     return parseAsmSourceFile(sources, &block, config);
 
   AsmParserState state;

@@ -11,6 +11,7 @@ thread_local Session *currentSession = nullptr;
 
 constexpr int64_t kMaxPrintedElements = 256;
 constexpr int64_t kMaxPrintedResourceCharacters = 4096;
+constexpr size_t kMaxSourceWithPrintedResources = size_t{1} << 20;
 
 } // namespace
 
@@ -43,11 +44,23 @@ void Session::finishWithDump(std::string text) {
   stop();
 }
 
+void Session::finishWithDump(Operation *op) {
+  // MLIR prints a resource in full to learn that it is too long, unless the limit is 0.
+  bool hasWeights = request_.source.size() > kMaxSourceWithPrintedResources;
+  OpPrintingFlags flags;
+  flags.elideLargeElementsAttrs(kMaxPrintedElements)
+      .elideLargeResourceString(hasWeights ? 0 : kMaxPrintedResourceCharacters);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream, flags);
+  finishWithDump(StringRef(text).rtrim().str() + "\n");
+}
+
 LogicalResult Session::checkpoint(StringRef step, ModuleOp module) {
   if (stopped_ || diagnostics_.hasErrors())
     return failure();
   if (wantsDumpAfter(step))
-    finishWithDump(printForReading(module));
+    finishWithDump(module);
   return failure(stopped_);
 }
 
@@ -72,16 +85,6 @@ StepScope::~StepScope() {
 void StepScope::announce() const {
   if (session_.onStep_)
     session_.onStep_(session_.diagnostics_.currentStep());
-}
-
-std::string printForReading(Operation *op) {
-  OpPrintingFlags flags;
-  flags.elideLargeElementsAttrs(kMaxPrintedElements)
-      .elideLargeResourceString(kMaxPrintedResourceCharacters);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  op->print(stream, flags);
-  return StringRef(text).rtrim().str() + "\n";
 }
 
 } // namespace rt

@@ -45,6 +45,8 @@ public:
   bool wantsDumpAfter(llvm::StringRef step);
   const std::vector<std::string> &dumpPoints() const { return dumpPoints_; }
   void finishWithDump(std::string text);
+  /// Large constants are elided.
+  void finishWithDump(mlir::Operation *op);
   /// Dumps the module if `step` is the one asked for. Fails if the compile is to go no further.
   mlir::LogicalResult checkpoint(llvm::StringRef step, mlir::ModuleOp module);
   std::optional<std::string> &dump() { return dump_; }
@@ -89,8 +91,5 @@ private:
 
   Session &session_;
 };
-
-/// An op as text, with large constants elided.
-std::string printForReading(mlir::Operation *op);
 
 } // namespace rt

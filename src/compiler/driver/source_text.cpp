@@ -126,6 +126,16 @@ std::optional<size_t> findNestingBeyond(StringRef text, int64_t limit) {
   return found;
 }
 
+bool hasWrittenLocations(StringRef text) {
+  bool found = false;
+  forEachCodeByte(text, [&](size_t offset) {
+    found = text[offset] == '(' && text.take_front(offset).ends_with("loc") &&
+            !text.take_front(offset).ends_with("alloc");
+    return !found;
+  });
+  return found;
+}
+
 bool hasSplitMarker(StringRef text) {
   return any_of(split(text, '\n'), [](StringRef line) { return line.trim() == "// -----"; });
 }

@@ -18,6 +18,9 @@ std::string blankInvisibleCharacters(llvm::StringRef text);
 /// The offset of the first bracket of any kind that opens more than `limit` deep.
 std::optional<size_t> findNestingBeyond(llvm::StringRef text, int64_t limit);
 
+/// Whether the text has a `loc(...)`.
+bool hasWrittenLocations(llvm::StringRef text);
+
 /// Whether a line is the `// -----` that `mlir-opt --split-input-file` splits at.
 bool hasSplitMarker(llvm::StringRef text);
 
