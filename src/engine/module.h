@@ -52,6 +52,7 @@ public:
   const CallLimits &limits() const { return limits_; }
   /// Only of a loaded module.
   const BoundImports &imports() const { return *imports_; }
+  const Image &image() const { return *image_; }
   GlobalsLock &globalsLock() const { return globalsLock_.get(); }
 
 private:

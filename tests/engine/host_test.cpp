@@ -97,6 +97,24 @@ TEST(Host, ACallbackTakesAndReturnsBuffers) {
                "@g result 0: expected tensor<2xi32>, got tensor<3xi32>");
 }
 
+TEST(Host, ACallbackIsToldThatAConstantIsReadOnly) {
+  std::vector<uint32_t> flags;
+  compile(R"(
+    memref.global "private" constant @fixed : memref<2xi32> = dense<[1, 2]>
+    memref.global "private" @free : memref<2xi32> = dense<[1, 2]>
+    func.func private @g(memref<2xi32>, memref<2xi32>)
+    func.func @f() {
+      %a = memref.get_global @fixed : memref<2xi32>
+      %b = memref.get_global @free : memref<2xi32>
+      func.call @g(%a, %b) : (memref<2xi32>, memref<2xi32>) -> ()
+      return
+    })",
+          withCallback("g", [&](const rt_value *args, auto...) {
+            flags = {args[0].flags, args[1].flags};
+          }))["f"]();
+  EXPECT_THAT(flags, ElementsAre(RT_VALUE_READ_ONLY, 0));
+}
+
 TEST(Host, ACallbacksFailureIsTheCalls) {
   Function f = compile(kScale, withCallback("host_scale", [](const rt_value *args, size_t,
                                                              rt_value *results, size_t) {
@@ -154,6 +172,17 @@ TEST(Host, AThreadMayEndInsideACallback) {
   void *returned = &f;
   pthread_join(thread, &returned);
   EXPECT_EQ(returned, nullptr);
+}
+
+TEST(Host, APoolThreadThatIsEndedCostsOneCall) {
+  Meeting meeting(2);
+  Function spread = spreadOver(2, [&, caller = std::this_thread::get_id()](int64_t) {
+    meeting.arrive();
+    if (std::this_thread::get_id() != caller)
+      pthread_exit(nullptr);
+  });
+  EXPECT_ERROR(spread(int64_t{2}), RT_ERROR_HOST, "ended its thread");
+  EXPECT_NO_THROW(spread(int64_t{2}));
 }
 
 TEST(Host, UserDataLivesAsLongAsTheOptionsOrAModule) {

@@ -18,7 +18,9 @@ void *passScalar(const Parameter &parameter, rt_value &value, Scratch &scratch) 
   return &(scratch.make<uint8_t>(1)[0] = 1);
 }
 
-void *passBuffer(Operands &operands, size_t index, Call &call, Scratch &scratch) {
+/// With a descriptor of our own making.
+[[gnu::noinline]] void *passDescribed(Operands &operands, size_t index, Call &call,
+                                      Scratch &scratch) {
   Argument &argument = operands.arguments[index];
   const rt_value &value = operands.argumentValues[index];
   const Parameter &parameter = operands.signature.arguments[index];
@@ -46,6 +48,16 @@ void *passBuffer(Operands &operands, size_t index, Call &call, Scratch &scratch)
   return &(scratch.make<rt_unranked_memref>(1)[0] = {static_cast<int64_t>(rank), descriptor});
 }
 
+void *pass(Operands &operands, size_t index, Call &call, Scratch &scratch) {
+  const Argument &argument = operands.arguments[index];
+  rt_value &value = operands.argumentValues[index];
+  if (value.kind != RT_VALUE_MEMREF)
+    return passScalar(operands.signature.arguments[index], value, scratch);
+  if (argument.exact && !argument.copied)
+    return value.as.memref.descriptor;
+  return passDescribed(operands, index, call, scratch);
+}
+
 /// This changes what is the caller's, so it comes after all that may refuse the call.
 void handOver(Operands &operands, size_t index, Call &call) {
   const Argument &argument = operands.arguments[index];
@@ -66,16 +78,20 @@ void checkArguments(Operands &operands) {
     const rt_value &value = operands.argumentValues[i];
     const Parameter &parameter = operands.signature.arguments[i];
     Place place = operands.argumentPlace(i);
-    checkValue(place, value, argument.given);
+    bool written = parameter.flags & RT_PARAMETER_WRITTEN;
+    bool consumed = parameter.flags & RT_PARAMETER_CONSUMED;
+    argument.exact = !consumed && matchesExactly(parameter, value, argument.given);
+    if (!argument.exact)
+      checkValue(place, value, argument.given);
     if (parameter.kind != RT_VALUE_MEMREF)
       continue;
 
-    bool written = parameter.flags & RT_PARAMETER_WRITTEN;
-    bool consumed = parameter.flags & RT_PARAMETER_CONSUMED;
     if (consumed)
       checkConsumable(place, value);
     if (written)
       checkWritable(place, value, argument.given);
+    if (argument.exact)
+      continue;
     // Generated code reads only the low bit of a boolean, where C and NumPy test the whole byte.
     argument.copied =
         !fitsLayout(parameter, argument.given) ||
@@ -87,12 +103,10 @@ void checkArguments(Operands &operands) {
 void *const *passArguments(Operands &operands, Call &call, Scratch &scratch) {
   std::span<void *> pointers = scratch.make<void *>(operands.arguments.size());
   for (size_t i = 0; i < pointers.size(); ++i)
-    pointers[i] = operands.isBuffer(i) ? passBuffer(operands, i, call, scratch)
-                                       : passScalar(operands.signature.arguments[i],
-                                                    operands.argumentValues[i], scratch);
+    pointers[i] = pass(operands, i, call, scratch);
   if (operands.function.changesArguments)
     for (size_t i = 0; i < pointers.size(); ++i)
-      if (operands.isBuffer(i))
+      if (operands.isBuffer(i) && !operands.arguments[i].exact)
         handOver(operands, i, call);
   return pointers.data();
 }

@@ -36,6 +36,10 @@ abi::Status Frame::failWithCurrentException(const char *where) {
     return fail(error.code(), prefix + error.what());
   } catch (const std::bad_alloc &) {
     return fail(RT_ERROR_OUT_OF_MEMORY, "out of memory");
+  } catch (...) {
+    fail(RT_ERROR_HOST,
+         "a host function ended its thread"); // if that is the pool's, the caller lives
+    throw;
   }
 }
 

@@ -14,11 +14,6 @@ alignas(abi::kAlignment) std::array<char, 256> nowhere;
 
 bool isStrided(const Parameter &parameter) { return parameter.ranked && !parameter.rowMajor; }
 
-uintptr_t elementAlignment(const Parameter &parameter, const View &view) {
-  bool complex = parameter.elementType == RT_COMPLEX_F32 || parameter.elementType == RT_COMPLEX_F64;
-  return complex ? view.elementSize / 2 : view.elementSize;
-}
-
 /// The strides that the parameter leaves open step over everything that the others reach. Returns
 /// how many elements lie before the first, and in all, or nothing if that overflows.
 std::optional<std::pair<int64_t, int64_t>> chooseStrides(const Parameter &parameter, Extents sizes,
@@ -50,7 +45,7 @@ std::optional<std::pair<int64_t, int64_t>> chooseStrides(const Parameter &parame
 bool fitsLayout(const Parameter &parameter, const View &view) {
   if (view.count == 0)
     return true;
-  if (reinterpret_cast<uintptr_t>(view.first) & (elementAlignment(parameter, view) - 1))
+  if (!isElementAligned(parameter, view))
     return false;
   if (!isStrided(parameter))
     return view.dense;

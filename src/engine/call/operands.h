@@ -12,9 +12,11 @@ struct Argument {
   View given;
   /// The copy that the code gets instead, if `copied`.
   View copy;
-  bool copied = false;
   /// An earlier argument that is the same view, and whose copy serves both.
   Argument *twin = nullptr;
+  bool copied = false;
+  /// Unless it is copied, the code can take the caller's own scalar or descriptor.
+  bool exact = false;
   /// The copy may be written, through this argument or a twin, and must go back to the caller.
   bool copyBack = false;
 };

@@ -15,7 +15,7 @@ bool isBufferResult(const Operands &operands, size_t index) {
 
 /// The code may build a result in the caller's buffer if it then reads nothing else there.
 bool canBuildIn(const Operands &operands, const View &target, const Parameter &parameter) {
-  if (!target.dense || target.count == 0 || !fitsLayout(parameter, target))
+  if (!target.dense || target.count == 0 || !isElementAligned(parameter, target))
     return false;
   for (size_t i = 0; i < operands.arguments.size(); ++i) {
     const Argument &argument = operands.arguments[i];
@@ -30,7 +30,7 @@ void readReturnedBuffer(const Place &place, Result &result) {
   auto size = static_cast<int64_t>(elementSize(parameter.elementType));
   if (const char *problem = readView(descriptorIn(result.slot, parameter), size, result.returned))
     throw Error(RT_ERROR_CHECK, place.text() + " is not a valid buffer: " + problem);
-  if (result.supplied && !std::ranges::equal(result.returned.sizes, result.target.sizes))
+  if (result.supplied && !haveSameSizes(result.returned, result.target))
     place.refuse("the result is " +
                  describeBuffer(parameter, parameter.elementType, result.returned.sizes) +
                  ", but the buffer given for it is " +
@@ -77,7 +77,9 @@ rt_value ownedBuffer(const Place &place, Result &result, Ledger &ledger) {
   return ownedValue(parameter.elementType, descriptor, std::move(block));
 }
 
-bool isInPlace(const Result &result) { return isSameView(result.returned, result.target); }
+bool needsCopy(const Result &result) {
+  return result.supplied && !isSameView(result.returned, result.target);
+}
 
 /// Filling one supplied buffer may overwrite what is still to be copied to another, as when two
 /// donated tensors are swapped. Such a result is set aside first.
@@ -85,9 +87,9 @@ void setAsideEndangered(Operands &operands, Ledger &ledger) {
   for (size_t i = 0; i < operands.results.size(); ++i) {
     Result &result = operands.results[i];
     auto endangers = [&](const Result &other) {
-      return other.supplied && !isInPlace(other) && spansMeet(other.target, result.returned);
+      return needsCopy(other) && spansMeet(other.target, result.returned);
     };
-    if (result.supplied && !isInPlace(result) && std::ranges::any_of(operands.results, endangers)) {
+    if (needsCopy(result) && std::ranges::any_of(operands.results, endangers)) {
       rt_unranked_memref descriptor;
       ledger.adopt(copyOut(operands.resultPlace(i), result.returned, ledger, descriptor));
     }
@@ -105,7 +107,8 @@ void checkSuppliedResults(Operands &operands) {
       continue;
     Result &result = operands.results[i];
     Place place = operands.resultPlace(i);
-    checkValue(place, value, result.target);
+    if (!matchesExactly(place.parameter(), value, result.target))
+      checkValue(place, value, result.target);
     checkWritable(place, value, result.target);
     for (size_t other = 0; other < i; ++other)
       if (operands.results[other].supplied &&
@@ -147,7 +150,7 @@ void deliverResults(Operands &operands, Call &call) {
       else if (!results[next].supplied)
         operands.resultValues[next] = ownedBuffer(place, results[next], call.ledger);
     }
-    if (!operands.anySupplied)
+    if (std::ranges::none_of(results, needsCopy))
       return;
     setAsideEndangered(operands, call.ledger);
   } catch (const std::exception &) {
@@ -157,7 +160,7 @@ void deliverResults(Operands &operands, Call &call) {
     throw;
   }
   for (const Result &result : results)
-    if (result.supplied && !isInPlace(result))
+    if (needsCopy(result))
       copyElements(result.returned, result.target);
 }
 

@@ -125,9 +125,7 @@ abi::Status parallelFor(abi::Frame *frame, int64_t count, abi::Task task, void *
 
 abi::Status callImport(abi::Frame *frame, int64_t index, void *const *args, void *const *results) {
   try {
-    const BoundImports &imports = ours(frame).call.function.module->imports();
-    runCallback(imports.signature(index), imports.callback(index), ours(frame).ledger, args,
-                results);
+    runCallback(*ours(frame).call.function.module, index, ours(frame).ledger, args, results);
     return RT_OK;
   } catch (...) {
     return ours(frame).failWithCurrentException();

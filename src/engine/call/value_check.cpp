@@ -96,8 +96,7 @@ void checkValue(const Place &place, const rt_value &value, View &view) {
   const Parameter &parameter = place.parameter();
   if (value.kind != parameter.kind)
     refuseMismatch(place, value);
-  if ((value.flags & ~uint32_t{RT_VALUE_READ_ONLY}) | value.reserved[0] | value.reserved[1] |
-      value.reserved[2])
+  if (usesReservedBits(value))
     place.refuse("a reserved field or flag of the rt_value is not zero");
   if (value.device && value.device != &kCpuDevice)
     place.refuse("expected a value on the device cpu, got one on an unknown device");
@@ -120,11 +119,13 @@ void checkValue(const Place &place, const rt_value &value, View &view) {
 }
 
 void checkWritable(const Place &place, const rt_value &value, const View &view) {
+  if (view.dense && !(value.flags & RT_VALUE_READ_ONLY)) [[likely]]
+    return;
   const char *use = place.isResult ? "the result is written to this buffer, but "
                                    : "the function writes to this buffer, but ";
   if (value.flags & RT_VALUE_READ_ONLY)
     place.refuse(std::string(use) + "it is read-only");
-  if (!view.dense && overlapsItself(view))
+  if (overlapsItself(view))
     place.refuse(std::string(use) + "it overlaps itself, as a broadcast view does");
 }
 

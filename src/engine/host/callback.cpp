@@ -9,11 +9,12 @@
 namespace rt {
 namespace {
 
-rt_value borrowedValue(const Parameter &parameter, void *slot) {
+rt_value borrowedValue(const Parameter &parameter, void *slot, const Image &image) {
   if (parameter.kind != RT_VALUE_MEMREF)
     return plainValue(parameter, slot);
   rt_value value = ownedValue(parameter.elementType, descriptorIn(slot, parameter), nullptr);
-  if (parameter.flags & RT_PARAMETER_TENSOR)
+  if ((parameter.flags & RT_PARAMETER_TENSOR) ||
+      image.protects(static_cast<rt_memref_header *>(value.as.memref.descriptor)->aligned))
     value.flags = RT_VALUE_READ_ONLY;
   return value;
 }
@@ -54,12 +55,14 @@ struct ReturnedValues {
 
 } // namespace
 
-void runCallback(const Signature &signature, const Binding &binding, Ledger &ledger,
-                 void *const *args, void *const *results) {
+void runCallback(const Module &module, size_t import, Ledger &ledger, void *const *args,
+                 void *const *results) {
+  const Signature &signature = module.imports().signature(import);
+  const Binding &binding = module.imports().callback(import);
   Scratch scratch;
   std::span<rt_value> arguments = scratch.make<rt_value>(signature.arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i)
-    arguments[i] = borrowedValue(signature.arguments[i], args[i]);
+    arguments[i] = borrowedValue(signature.arguments[i], args[i], module.image());
   ReturnedValues returned{scratch.make<rt_value>(signature.results.size())};
   for (size_t i = 0; i < returned.values.size(); ++i) {
     returned.values[i] = {};

@@ -1,5 +1,6 @@
 #include "engine/host/exceptions.h"
 
+#include <cxxabi.h>
 #include <new>
 
 namespace rt {
@@ -21,10 +22,9 @@ void DestroyError::operator()(rt_error *error) const noexcept {
 }
 
 Error describeCurrentException(rt_code foreignCode, const std::string &foreignContext) {
-  // Of a cancellation there is no object, and catching it by its type would bind a null reference.
-  if (!std::current_exception())
-    throw;
   try {
+    throw;
+  } catch (const __cxxabiv1::__forced_unwind &) {
     throw;
   } catch (const Error &error) {
     return error;

@@ -36,7 +36,7 @@ auto timeSinceEpoch() {
 void copyMemref(int64_t elementSize, rt_unranked_memref *from, rt_unranked_memref *to) {
   View source = viewOf(*from, elementSize);
   View target = viewOf(*to, elementSize);
-  if (!std::ranges::equal(source.sizes, target.sizes))
+  if (!haveSameSizes(source, target))
     throw Error(RT_ERROR_CHECK, "memrefCopy: the source and the target differ in shape");
   if (!overlap(source, target))
     return copyElements(source, target);

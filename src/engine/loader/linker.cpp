@@ -129,7 +129,7 @@ private:
     }
     base_ = image_.memory_.data();
     base_ += -reinterpret_cast<uintptr_t>(base_) % alignment_;
-    codeStart_ = base_ + code;
+    image_.firstProtected_ = codeStart_ = base_ + code;
     codeEnd_ = base_ + roundUp(constants, pageSize());
     imports_ = base_ + imports;
     std::ranges::copy(input_.imports, reinterpret_cast<void **>(imports_));

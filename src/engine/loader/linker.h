@@ -34,11 +34,17 @@ public:
   /// Null if no object defines it.
   void *find(std::string_view symbol) const;
   std::string_view constants() const { return constants_; }
+  /// Whether writing to `address` would be a fault because it lies in the code or the constants.
+  bool protects(const void *address) const {
+    return std::less_equal<const void *>()(firstProtected_, address) &&
+           std::less<const void *>()(address, memory_.data() + memory_.size());
+  }
 
 private:
   friend class Linker;
 
   Mapping memory_;
+  const char *firstProtected_ = nullptr;
   std::string_view constants_;
   std::map<std::string, void *, std::less<>> symbols_;
   std::vector<void *> unwindTables_;

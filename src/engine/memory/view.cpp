@@ -1,7 +1,5 @@
 #include "engine/memory/view.h"
 
-#include <algorithm>
-
 namespace rt {
 
 const char *measure(View &view) {
@@ -43,6 +41,8 @@ const char *measure(View &view) {
 }
 
 const char *readView(rt_unranked_memref memref, int64_t elementSize, View &view) {
+  if (readPlainView(memref, elementSize, view))
+    return nullptr;
   if (!memref.descriptor)
     return "its descriptor is null";
   if (memref.rank < 0)
@@ -64,15 +64,6 @@ View viewOf(rt_unranked_memref memref, int64_t elementSize) {
   View view{};
   readView(memref, elementSize, view);
   return view;
-}
-
-bool isSameView(const View &a, const View &b) {
-  if (a.first != b.first || a.elementSize != b.elementSize || !std::ranges::equal(a.sizes, b.sizes))
-    return false;
-  for (size_t dim = 0; dim < a.sizes.size(); ++dim)
-    if (a.sizes[dim] > 1 && a.strides[dim] != b.strides[dim])
-      return false;
-  return true;
 }
 
 } // namespace rt

@@ -43,11 +43,54 @@ inline void setRowMajor(Extents sizes, int64_t *strides) {
 const char *measure(View &view);
 /// Reads and measures a descriptor. Returns what is wrong with it, or null.
 const char *readView(rt_unranked_memref memref, int64_t elementSize, View &view);
-/// The same for a descriptor that is known to be right.
+/// A quick `readView` for what nearly every buffer is: not empty, at offset 0, and with exactly the
+/// row-major strides. False for any other.
+inline bool readPlainView(rt_unranked_memref memref, int64_t elementSize, View &view) {
+  const auto *header = static_cast<const rt_memref_header *>(memref.descriptor);
+  if (!header || memref.rank < 0 || header->offset != 0 || !header->aligned)
+    return false;
+  const int64_t *sizes = rt_memref_sizes(memref);
+  const int64_t *strides = sizes + memref.rank;
+  int64_t count = 1;
+  for (int64_t dim = memref.rank; dim-- > 0;)
+    if (strides[dim] != count || sizes[dim] <= 0 ||
+        __builtin_mul_overflow(count, sizes[dim], &count))
+      return false;
+  auto low = reinterpret_cast<uintptr_t>(header->aligned);
+  if ((low | count) >> 56 != 0) // so that nothing below overflows
+    return false;
+  view = {static_cast<char *>(header->aligned),
+          {sizes, static_cast<size_t>(memref.rank)},
+          strides,
+          elementSize,
+          count,
+          low,
+          low + count * elementSize,
+          true};
+  return true;
+}
+
+/// `readView` for a descriptor that is known to be right.
 View viewOf(rt_unranked_memref memref, int64_t elementSize);
 
+inline bool haveSameSizes(const View &a, const View &b) {
+  if (a.sizes.size() != b.sizes.size())
+    return false;
+  for (size_t dim = 0; dim < a.sizes.size(); ++dim) // quicker than the memcmp that std::equal calls
+    if (a.sizes[dim] != b.sizes[dim])
+      return false;
+  return true;
+}
+
 /// The same elements at the same indices.
-bool isSameView(const View &a, const View &b);
+inline bool isSameView(const View &a, const View &b) {
+  if (a.first != b.first || a.elementSize != b.elementSize || !haveSameSizes(a, b))
+    return false;
+  for (size_t dim = 0; dim < a.sizes.size(); ++dim)
+    if (a.sizes[dim] > 1 && a.strides[dim] != b.strides[dim])
+      return false;
+  return true;
+}
 
 inline bool spansMeet(const View &a, const View &b) {
   return a.low < b.high && b.low < a.high && a.count != 0 && b.count != 0;

@@ -35,9 +35,10 @@ private:
   static constexpr Mode kDefault{0x1f80, 0x37f};
 
   static Mode read() {
-    Mode mode;
-    asm volatile("stmxcsr %0; fnstcw %1" : "=m"(mode.sse), "=m"(mode.x87) : : "memory");
-    return mode;
+    uint32_t sse; // not the fields of a Mode, which would be loaded as one and stall
+    uint16_t x87;
+    asm volatile("stmxcsr %0; fnstcw %1" : "=m"(sse), "=m"(x87) : : "memory");
+    return {sse, x87};
   }
   static void write(Mode mode) {
     // A flag that is left would trap once the host's mode unmasks it.

@@ -53,9 +53,12 @@ struct ThreadPool::Worker {
     while (self.state.waitWhile(Idle) != Stopping) {
       if (!self.state.replace(Offered, Working))
         continue;
-      {
+      try {
         DefaultFloatMode mode;
         self.job->work(self.seat);
+      } catch (...) { // the host ended this thread; offers to it will be taken back
+        self.state.set(Idle);
+        throw;
       }
       self.state.set(Idle);
     }
