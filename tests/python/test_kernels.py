@@ -224,3 +224,42 @@ def test_overlapping_views_run_in_order():
             expected[to + i] = 2 * expected[100 + i]
         f(memory, to)
         np.testing.assert_array_equal(memory, expected)
+
+
+def test_window_that_leaves_input_over():
+    """One output position: the input is longer than the window, and must stay so."""
+    source = """
+    func.func @f(%x: tensor<5x?xf32>, %w: tensor<5x?xf32>) -> tensor<5x1xf32> {
+      %start = arith.constant dense<0.0> : tensor<5x1xf32>
+      %y = linalg.generic {
+          indexing_maps = [affine_map<(c, i, k) -> (c, i * 2 + k)>, affine_map<(c, i, k) -> (c, k)>,
+                           affine_map<(c, i, k) -> (c, i)>],
+          iterator_types = ["parallel", "parallel", "reduction"]}
+          ins(%x, %w : tensor<5x?xf32>, tensor<5x?xf32>) outs(%start : tensor<5x1xf32>) {
+      ^bb0(%a: f32, %b: f32, %sum: f32):
+        %product = arith.mulf %a, %b : f32
+        %next = arith.addf %sum, %product : f32
+        linalg.yield %next : f32
+      } -> tensor<5x1xf32>
+      return %y : tensor<5x1xf32>
+    }"""
+    x, w = data((5, 8)), data((5, 7))
+    expected = (x[:, :7] * w).sum(axis=1, keepdims=True)
+    np.testing.assert_array_equal(rt.compile(source)["f"](x, w), expected)
+
+
+def test_size_of_a_result_whose_index_is_constant():
+    source = """
+    func.func @f(%x: tensor<5xf32>, %start: tensor<?x5xf32>) -> index {
+      %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (0, i)>],
+                           iterator_types = ["parallel"]}
+          ins(%x : tensor<5xf32>) outs(%start : tensor<?x5xf32>) {
+      ^bb0(%a: f32, %unused: f32):
+        %negated = arith.negf %a : f32
+        linalg.yield %negated : f32
+      } -> tensor<?x5xf32>
+      %first = arith.constant 0 : index
+      %rows = tensor.dim %y, %first : tensor<?x5xf32>
+      return %rows : index
+    }"""
+    assert rt.compile(source)["f"](data((5,)), data((3, 5))) == 3

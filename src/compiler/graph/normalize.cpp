@@ -59,14 +59,25 @@ bool writesTemporaries(GenericOp op) {
   return llvm::all_of(op.getDpsInits(), isTemporary);
 }
 
-void addUnitDimensionPatterns(RewritePatternSet &patterns) {
-  linalg::ControlDropUnitDims control;
-  control.controlFn = [all = control.controlFn](Operation *op) {
-    auto generic = dyn_cast<GenericOp>(op);
-    return isRewritable(op) && (!generic || writesTemporaries(generic)) ? all(op)
-                                                                        : SmallVector<unsigned>();
-  };
-  linalg::populateFoldUnitExtentDimsPatterns(patterns, control);
+/// Upstream turns the window `i + k` into a plain `k` if `i` has one iteration, which then claims
+/// that the input is no longer than `k` goes. So loops in a sum are kept.
+SmallVector<unsigned> droppableLoops(GenericOp op) {
+  auto loops = llvm::to_vector(llvm::seq(op.getNumLoops()));
+  for (AffineMap map : op.getIndexingMapsArray())
+    for (AffineExpr index : map.getResults())
+      if (isa<AffineBinaryOpExpr>(index))
+        llvm::erase_if(loops, [&](unsigned loop) { return index.isFunctionOfDim(loop); });
+  return loops;
+}
+
+SmallVector<unsigned> droppableDimensions(Operation *op) {
+  if (!isRewritable(op))
+    return {};
+  if (auto generic = dyn_cast<GenericOp>(op); generic && writesTemporaries(generic))
+    return droppableLoops(generic);
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return llvm::to_vector(llvm::seq<unsigned>(pad.getType().getRank()));
+  return {};
 }
 
 struct NormalizePass : PassWrapper<NormalizePass, OperationPass<ModuleOp>> {
@@ -89,7 +100,9 @@ struct NormalizePass : PassWrapper<NormalizePass, OperationPass<ModuleOp>> {
       detachDestinations(op);
 
     RewritePatternSet patterns(&getContext());
-    addUnitDimensionPatterns(patterns);
+    linalg::ControlDropUnitDims control;
+    control.controlFn = droppableDimensions;
+    linalg::populateFoldUnitExtentDimsPatterns(patterns, control);
     addCleanUpPatterns(patterns);
     applyPatterns(getOperation(), std::move(patterns));
 

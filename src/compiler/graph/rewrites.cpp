@@ -56,12 +56,23 @@ bool isAccessed(GenericOp op, OpOperand &operand) {
   return op.isDpsInit(&operand) || op.payloadUsesValueFromOperand(&operand);
 }
 
+/// Upstream derives a linalg result's size from the loops, wrongly where the index is a constant.
+static LogicalResult askDestinationForSize(tensor::DimOp size, PatternRewriter &rewriter) {
+  auto op = size.getSource().getDefiningOp<DestinationStyleOpInterface>();
+  if (!op)
+    return failure();
+  Value destination = op.getTiedOpOperand(cast<OpResult>(size.getSource()))->get();
+  rewriter.modifyOpInPlace(size, [&] { size.getSourceMutable().set(destination); });
+  return success();
+}
+
 void addCleanUpPatterns(RewritePatternSet &patterns) {
   MLIRContext *context = patterns.getContext();
   tensor::CollapseShapeOp::getCanonicalizationPatterns(patterns, context);
   tensor::ExpandShapeOp::getCanonicalizationPatterns(patterns, context);
   tensor::EmptyOp::getCanonicalizationPatterns(patterns, context);
   tensor::populateFoldTensorEmptyPatterns(patterns);
+  patterns.add(askDestinationForSize, /*benefit=*/2);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
 }
 
