@@ -32,7 +32,7 @@ struct Signature {
 
 struct FunctionInfo {
   Signature signature;
-  std::string symbol; // an abi::Entry
+  std::string symbol;        // an abi::Entry
   bool readsGlobals = false; // mutable ones
   bool writesGlobals = false;
   /// Why the function cannot be called, if a type of its has no `rt_value`; it then has no symbol.
@@ -50,6 +50,40 @@ struct Import {
   bool needsAddress = false;
 };
 
+/// Machine code for a device.
+struct KernelImage {
+  std::string bytes;
+  std::string buildFlags;
+};
+
+struct KernelArgument {
+  enum class Kind : uint8_t {
+    Scalar,
+    Buffer, // a device address; the host passes an abi::BufferArgument
+    Fault,  // the address of the call's abi::DeviceFault; the host passes nothing
+  };
+  Kind kind = Kind::Scalar;
+  uint32_t size = 8;    // as the kernel takes it
+  bool written = false; // of a buffer
+};
+
+/// Its position in the list is what abi::Services::launch takes.
+struct KernelInfo {
+  std::string name;
+  uint32_t image = 0;
+  std::vector<KernelArgument> arguments;
+};
+
+/// The part of a variant that runs on a GPU.
+struct DeviceCode {
+  std::string imageFormat;  // empty if the variant is for the CPU alone
+  std::string architecture; // empty if the images are portable
+  std::vector<KernelImage> images;
+  std::vector<KernelInfo> kernels;
+  /// Formats as for abi::Services::fail, by abi::DeviceFault::check less one.
+  std::vector<std::string> faultMessages;
+};
+
 /// The code for one kind of machine.
 struct Variant {
   std::string triple;
@@ -58,6 +92,7 @@ struct Variant {
   std::vector<std::string> objects;  // position-independent ELF
   /// At abi::kConstantsSymbol. Each variant has its own because packing depends on the CPU.
   std::string constants;
+  DeviceCode device{};
 };
 
 struct Artifact {

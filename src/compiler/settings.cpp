@@ -20,6 +20,7 @@ void forEachField(SettingsT &settings, Visitor visit) {
   visit("checks", settings.checks);
   visit("reference", settings.reference);
   visit("scheduled", settings.scheduled);
+  visit("subgroup_size", settings.subgroupSize);
 }
 
 } // namespace

@@ -25,6 +25,8 @@ struct Settings {
   bool reference = false;
   /// A schedule has been applied, so the loops in the module may be its work.
   bool scheduled = false;
+  /// The GPU's; where its kernels run on the CPU, the one that they see.
+  int64_t subgroupSize = 32;
 
   /// The settings of the outermost module around `op`, or the defaults.
   static Settings of(mlir::Operation *op);

@@ -305,6 +305,12 @@ void Formula::run(ArrayRef<graph::Member> members, Point &point) const {
   }
 }
 
+void Formula::placeTemporaries(LoopNest &nest, const DenseMap<Value, Pointer> &rooms) const {
+  for (auto [number, access] : llvm::enumerate(nest.accesses))
+    if (auto found = rooms.find(bufferOf(number)); found != rooms.end())
+      access.start = found->second;
+}
+
 void Formula::map(Point point) const {
   run(ops_.members, point);
   storeOutputs(point);

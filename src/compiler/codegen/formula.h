@@ -62,6 +62,9 @@ public:
   llvm::ArrayRef<Combiner> combiners() const { return combiners_; }
   llvm::SmallVector<mlir::Type> accumulatorTypes() const;
 
+  /// Points the accesses of temporaries, in a part of the nest, at the room for their first row.
+  void placeTemporaries(LoopNest &nest, const llvm::DenseMap<mlir::Value, Pointer> &rooms) const;
+
   /// Computes and stores one point of a group that does not reduce.
   void map(Point point) const;
 

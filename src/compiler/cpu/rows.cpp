@@ -72,9 +72,7 @@ private:
   }
 
   void emitPart(const Formula &part, LoopNest nest) {
-    for (auto [number, access] : llvm::enumerate(nest.accesses))
-      if (auto found = scratch_.find(part.bufferOf(number)); found != scratch_.end())
-        access.start = found->second;
+    part.placeTemporaries(nest, scratch_);
     emitLoops(emit_, part, nest, Threading::Serial);
   }
 

@@ -27,6 +27,7 @@ constexpr std::array kStages{
     Stage{"rt-import", "Reduce the input to a small core of ops", addImportStage},
     Stage{"rt-graph", "Fold and fuse on tensors, then bufferize", addGraphStage},
     Stage{"rt-cpu", "Make tiled, vectorized, parallel kernels", addCpuStage},
+    Stage{"rt-gpu", "Map kernels to a GPU's workgroups", addGpuStage},
     Stage{"rt-lower", "Lower whatever is left to the llvm dialect", addLlvmStage},
     Stage{"rt-bufferize", "Turn all tensors into buffers", addBufferizeStep},
     Stage{"rt-memory", "Decide where each buffer lives and when it is freed", addMemoryPlanStep},

@@ -14,7 +14,7 @@ namespace {
 /// `@rt.find_frame` gives the thread's frame. On a thread that is in no call it makes one in
 /// `%room`, which has no memory, no callbacks and no other threads.
 constexpr StringLiteral kFindFrame = R"mlir(
-!services = !llvm.array<6 x ptr>
+!services = !llvm.array<8 x ptr>
 !frame = !llvm.struct<(ptr, i64, i64, i32)>
 
 llvm.func @rt.current_frame() -> !llvm.ptr
@@ -56,7 +56,9 @@ llvm.mlir.global constant @rt.alone.services() : !services {
   %4 = llvm.insertvalue %refuse, %3[3] : !services
   %5 = llvm.insertvalue %loop, %4[4] : !services
   %6 = llvm.insertvalue %refuse, %5[5] : !services
-  llvm.return %6 : !services
+  %7 = llvm.insertvalue %refuse, %6[6] : !services
+  %8 = llvm.insertvalue %release, %7[7] : !services
+  llvm.return %8 : !services
 }
 
 llvm.func @rt.find_frame(%room: !llvm.ptr) -> !llvm.ptr {
@@ -77,7 +79,7 @@ llvm.func @rt.find_frame(%room: !llvm.ptr) -> !llvm.ptr {
 }
 )mlir";
 
-static_assert(sizeof(abi::Services) == 6 * sizeof(void *) && sizeof(abi::Frame) == 32 &&
+static_assert(sizeof(abi::Services) == 8 * sizeof(void *) && sizeof(abi::Frame) == 32 &&
                   RT_ERROR_UNAVAILABLE == 11 &&
                   std::string_view(abi::kCurrentFrameSymbol) == "rt.current_frame",
               "kFindFrame spells out abi.h");

@@ -1,0 +1,116 @@
+#include "compiler/gpu/workgroup.h"
+
+#include "compiler/codegen/memory_ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace rt::codegen::grid {
+namespace {
+
+/// Enough to fill any GPU, and within every limit on a grid. Past it a workgroup does several
+/// turns.
+constexpr int64_t kMaxWorkgroups = int64_t{1} << 14;
+
+Value resize(Emitter &emit, Value value, unsigned bits) {
+  Type type = emit.getIntegerType(bits);
+  unsigned current = value.getType().getIntOrFloatBitWidth();
+  if (current == bits)
+    return value;
+  if (current < bits)
+    return arith::ExtUIOp::create(emit, type, value);
+  return arith::TruncIOp::create(emit, type, value);
+}
+
+/// The value of the lane whose number differs by `offset`. Hardware moves 32 bits at a time.
+Value exchange(Emitter &emit, Value value, int64_t offset, int64_t width) {
+  Type type = value.getType();
+  if (type.isIndex()) {
+    Value bits = arith::IndexCastOp::create(emit, emit.getI64Type(), value);
+    return arith::IndexCastOp::create(emit, type, exchange(emit, bits, offset, width));
+  }
+  unsigned bits = type.getIntOrFloatBitWidth();
+  if (isa<FloatType>(type)) {
+    Value integer = arith::BitcastOp::create(emit, emit.getIntegerType(bits), value);
+    return arith::BitcastOp::create(emit, type, exchange(emit, integer, offset, width));
+  }
+  auto exchangeLowWord = [&](Value whole) {
+    auto shuffle =
+        gpu::ShuffleOp::create(emit, resize(emit, whole, 32), static_cast<int32_t>(offset),
+                               static_cast<int32_t>(width), gpu::ShuffleMode::XOR);
+    return resize(emit, shuffle.getShuffleResult(), bits);
+  };
+  Value result = exchangeLowWord(value);
+  if (bits <= 32)
+    return result;
+  Value half = arith::ConstantIntOp::create(emit, 32, bits);
+  Value high = exchangeLowWord(arith::ShRUIOp::create(emit, value, half));
+  return arith::OrIOp::create(emit, result, arith::ShLIOp::create(emit, high, half));
+}
+
+} // namespace
+
+Workgroup::Workgroup(Emitter &emit, gpu::LaunchOp launch, int64_t threads)
+    : emit_(emit), launch_(launch), threads_(threads), thread_(emit, launch.getThreadIds().x) {}
+
+void Workgroup::launch(Emitter &emit, const Index &count, int64_t threads, Body body) {
+  Value one = Index(1).value(emit);
+  Value workgroups = min(count, kMaxWorkgroups).value(emit);
+  auto launch =
+      gpu::LaunchOp::create(emit, workgroups, one, one, Index(threads).value(emit), one, one);
+  OpBuilder::InsertionGuard guard(emit);
+  emit.setInsertionPointToStart(&launch.getBody().front());
+  Workgroup workgroup(emit, launch, threads);
+  Index first(emit, launch.getBlockIds().x);
+  if (count.known() && count.known() <= kMaxWorkgroups) {
+    body(workgroup, count.is(1) ? 0 : first);
+  } else {
+    emit.loop(first, count, kMaxWorkgroups, [&](const Index &number) {
+      body(workgroup, number);
+      // The next turn uses the same shared memory.
+      if (workgroup.synchronizes_)
+        workgroup.barrier();
+    });
+  }
+  gpu::TerminatorOp::create(emit);
+}
+
+void Workgroup::launchEach(Emitter &emit, const Index &count, Emitter::Body body) {
+  Index workgroups = ceilDiv(count, kWorkgroupThreads);
+  launch(emit, workgroups, kWorkgroupThreads, [&](Workgroup &workgroup, const Index &number) {
+    Index item = number * kWorkgroupThreads + workgroup.thread();
+    if ((workgroups * kWorkgroupThreads).sameAs(count))
+      return body(item);
+    emit.ifLess(item, count, [&] { body(item); });
+  });
+}
+
+Pointer Workgroup::share(Type element, int64_t count) {
+  auto space = gpu::AddressSpaceAttr::get(emit_.getContext(), gpu::AddressSpace::Workgroup);
+  return emit_.pointerTo(launch_.addWorkgroupAttribution(
+      MemRefType::get(count, element, AffineMap(), space), emit_.getLoc()));
+}
+
+void Workgroup::barrier() {
+  synchronizes_ = true;
+  gpu::BarrierOp::create(emit_);
+}
+
+Value Workgroup::mergeAll(const Combiner &combiner, Value accumulator) {
+  int64_t width = emit_.settings.subgroupSize;
+  for (int64_t offset = width / 2; offset > 0; offset /= 2)
+    accumulator = combiner.merge(emit_, accumulator, exchange(emit_, accumulator, offset, width));
+  int64_t subgroups = threads_ / width;
+  if (subgroups == 1)
+    return accumulator;
+
+  Pointer totals = share(accumulator.getType(), subgroups);
+  emit_.ifLess(thread_ % width, 1, [&] { store(emit_, accumulator, totals + thread_ / width); });
+  barrier();
+  for (int64_t subgroup = 1; subgroup < subgroups; ++subgroup)
+    accumulator = combiner.merge(emit_, accumulator, load(emit_, totals + subgroup));
+  return accumulator;
+}
+
+} // namespace rt::codegen::grid

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "compiler/codegen/formula.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace rt::codegen::grid {
+
+inline constexpr int64_t kWorkgroupThreads = 256;
+
+/// One workgroup of a launch, as one of its threads sees it.
+class Workgroup {
+public:
+  using Body = llvm::function_ref<void(Workgroup &, const Index &number)>;
+
+  /// Emits a launch that runs `body` for each of `count` workgroups, however many that is.
+  /// `threads` is a multiple of the subgroup size.
+  static void launch(Emitter &emit, const Index &count, int64_t threads, Body body);
+  /// Emits a launch with one thread for each of `count` items.
+  static void launchEach(Emitter &emit, const Index &count, Emitter::Body body);
+
+  const Index &thread() const { return thread_; }
+  int64_t threads() const { return threads_; }
+
+  /// Memory that the workgroup's threads share.
+  Pointer share(mlir::Type element, int64_t count);
+  void barrier();
+  /// Merges an accumulator of every thread. Only the first thread gets the total.
+  mlir::Value mergeAll(const Combiner &combiner, mlir::Value accumulator);
+
+private:
+  Workgroup(Emitter &emit, mlir::gpu::LaunchOp launch, int64_t threads);
+
+  Emitter &emit_;
+  mlir::gpu::LaunchOp launch_;
+  int64_t threads_;
+  Index thread_;
+  bool synchronizes_ = false;
+};
+
+} // namespace rt::codegen::grid
