@@ -1,8 +1,10 @@
 # The real worker around a compiler that does what its source says: crash, hang, print...
 set(mock_folder ${CMAKE_CURRENT_BINARY_DIR}/mock)
 file(GLOB worker_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/compiler/service/*.cpp)
-add_library(mock_compiler MODULE mock_compiler.cpp ${worker_sources})
-target_link_libraries(mock_compiler PRIVATE rt_artifact rt_llvm)
+add_library(mock_service OBJECT ${worker_sources})
+target_link_libraries(mock_service PRIVATE rt_artifact rt_llvm)
+add_library(mock_compiler MODULE mock_compiler.cpp)
+target_link_libraries(mock_compiler PRIVATE mock_service rt_artifact rt_llvm)
 rt_export_only(mock_compiler "rt_compiler_*")
 set_target_properties(mock_compiler PROPERTIES OUTPUT_NAME runtime_compiler
                       LIBRARY_OUTPUT_DIRECTORY ${mock_folder})
@@ -11,6 +13,8 @@ add_executable(mock_worker ${PROJECT_SOURCE_DIR}/tools/rt-worker/main.cpp)
 target_link_libraries(mock_worker PRIVATE rt_artifact ${CMAKE_DL_LIBS})
 set_target_properties(mock_worker PROPERTIES OUTPUT_NAME rt-worker
                       RUNTIME_OUTPUT_DIRECTORY ${mock_folder})
+# Their sources are linted with the real targets.
+set_target_properties(mock_service mock_worker PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit_tests ${tests})

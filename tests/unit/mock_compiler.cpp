@@ -29,8 +29,7 @@ void meet(const fs::path &folder, ptrdiff_t count) {
 
 void keepMemory(size_t megabytes) {
   static std::vector<std::string> kept;
-  for (size_t i = 0; i < megabytes; ++i)
-    kept.emplace_back(size_t{1} << 20, 'x');
+  kept.resize(megabytes, std::string(size_t{1} << 20, 'x'));
 }
 
 std::string openDescriptors() {
