@@ -149,7 +149,8 @@ def sweep(per_exponent, seed=0):
     near = (edges.view(np.int32)[:, None] + np.arange(-1, 2, dtype=np.int32)).view(np.float32)
     usual = np.linspace(-110, 110, 64 * per_exponent, dtype=np.float32)
     parts = [SPECIAL, spread.ravel(), near.ravel(), -near.ravel(), usual, usual / 25]
-    return fill_lanes(np.concatenate(parts))
+    # The product makes every NaN a quiet one.
+    return fill_lanes(np.concatenate(parts)) * np.float32(1)
 
 
 def pair_sweep(name, count):

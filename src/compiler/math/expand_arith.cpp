@@ -7,6 +7,7 @@
 #include "compiler/math/passes.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -38,6 +39,13 @@ void computeInF32(Operation *op) {
   result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
 }
 
+/// Upstream's lowering of the index ops negates the dividend, which is wrong for the least index.
+template <typename ArithOp>
+void replaceByArith(Operation *op) {
+  IRRewriter rewriter(op);
+  rewriter.replaceOpWithNewOp<ArithOp>(op, op->getOperand(0), op->getOperand(1));
+}
+
 struct ExpandArithPass : PassWrapper<ExpandArithPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandArithPass)
 
@@ -47,6 +55,10 @@ struct ExpandArithPass : PassWrapper<ExpandArithPass, OperationPass<ModuleOp>> {
     getOperation().walk([](Operation *op) {
       if (isBf16Arithmetic(op))
         computeInF32(op);
+      else if (isa<index::CeilDivSOp>(op))
+        replaceByArith<arith::CeilDivSIOp>(op);
+      else if (isa<index::FloorDivSOp>(op))
+        replaceByArith<arith::FloorDivSIOp>(op);
     });
 
     SmallVector<Operation *> ops;

@@ -50,7 +50,11 @@ Complex choose(Expr condition, Complex a, Complex b) {
 
 /// C's division: it scales its operands, and follows Annex G for zeros and infinities.
 Complex divideAsC(Complex a, Complex b) {
-  return callComplexLibm("__divdc3", {a.re, a.im, b.re, b.im});
+  // libgcc's can still overflow where the dividend is near the largest f64.
+  a = a.toF64();
+  Expr scale = select(a.largerPart() > 0x1p1020, a.re.constant(0.25), 1);
+  Complex quotient = callComplexLibm("__divdc3", {a.re * scale, a.im * scale, b.re, b.im});
+  return quotient.scaledDown(scale);
 }
 
 // The squares of narrower parts are far inside the range of f64.

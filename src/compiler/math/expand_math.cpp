@@ -94,6 +94,15 @@ SmallVector<Expr, 2> expand(Operation *op, ArrayRef<Expr> operands, bool referen
   if (isa<math::IPowIOp>(op))
     return {piecewise(operands, /*rank=*/1,
                       [](ArrayRef<Expr> rows) { return integerPower(rows[0], rows[1]); })};
+  // Upstream converts these three for one dimension only.
+  if (isa<math::AbsIOp, math::CountLeadingZerosOp, math::CountTrailingZerosOp>(op) &&
+      isa<VectorType>(x.type()))
+    return {piecewise(x, /*rank=*/1, [&](ArrayRef<Expr> rows) {
+      Expr row = rows.front();
+      Operation *same = row.builder().create(op->getLoc(), op->getName().getIdentifier(),
+                                             row.value(), row.type());
+      return Expr(row.builder(), same->getResult(0));
+    })};
   if (!x.isFloat() || x.elementType().getIntOrFloatBitWidth() > 64)
     return {};
   if (isa<math::IsNaNOp>(op))
