@@ -217,7 +217,8 @@ void checkTiles(CheckBuilder &checks, RelayoutOp op, Value plain, Value tiled, b
                     "the number of tiles");
 }
 
-/// The slices are a batch like the indices, each with the dimensions of `dest` that are not indexed.
+/// The slices are a batch like the indices, each with the dimensions of `dest` that are not
+/// indexed.
 void checkScatter(CheckBuilder &checks, tensor::ScatterOp op) {
   SmallVector<Index> expected = checks.sizesOf(op.getIndices());
   expected.pop_back();

@@ -37,6 +37,7 @@ void addElementChecksStep(OpPassManager &passes) {
   // The loads and stores that this makes are covered by their op's shape checks.
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(checks::createVersionLoopsPass());
+  passes.addPass(checks::createUnrollCheckedLoopsPass());
 }
 
 } // namespace rt

@@ -70,7 +70,9 @@ public:
                                     /*addThenBlock=*/true, /*addElseBlock=*/true);
     loop->replaceAllUsesWith(branch);
     builder.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(builder, builder.clone(*loop)->getResults());
+    Operation *fallback = builder.clone(*loop);
+    fallback->setAttr(kFallbackAttr, builder.getUnitAttr());
+    scf::YieldOp::create(builder, fallback->getResults());
     builder.setInsertionPointToStart(branch.thenBlock());
     loop->moveBefore(scf::YieldOp::create(builder, loop.getResults()));
     for (ir::CheckOp check : hoisted)
