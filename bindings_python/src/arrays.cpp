@@ -82,24 +82,36 @@ void setBase(nb::handle array, nb::object base) {
     throw nb::python_error();
 }
 
-/// `numpy.from_dlpack` does not know bf16.
-nb::object fromDlpack(nb::handle object) {
-  // PyTorch exports a lazily negated tensor without its sign.
+/// Asks the producer itself: when it refuses, nanobind would go around it, and get a PyTorch tensor
+/// without its pending conjugation.
+nb::object exportDlpack(nb::handle object) {
+  // A pending negation is dropped without any refusal.
   if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")()))
     throw Mismatch{"a tensor with the negative bit set; call resolve_neg()"};
+  try {
+    try {
+      return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+    } catch (nb::python_error &error) {
+      if (!error.matches(PyExc_TypeError))
+        throw;
+      return object.attr("__dlpack__")(); // a producer from before DLPack 1.0
+    }
+  } catch (nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    throw Mismatch{aValueOfItsType(object) + " that cannot be shared: " + textOf(error.value())};
+  }
+}
+
+/// `numpy.from_dlpack` does not know bf16.
+nb::object fromDlpack(nb::handle object) {
+  nb::object capsule = exportDlpack(object);
   auto tensor = std::make_unique<nb::ndarray<nb::ro>>();
   nb::ndarray<> writable;
-  if (nb::try_cast(object, writable, false)) {
+  if (nb::try_cast(capsule, writable, false))
     *tensor = nb::ndarray<nb::ro>(writable);
-  } else if (!nb::try_cast(object, *tensor, false)) {
-    std::string reason;
-    try {
-      object.attr("__dlpack__")();
-    } catch (nb::python_error &error) {
-      reason = ": " + textOf(error.value());
-    }
-    throw Mismatch{aValueOfItsType(object) + " that DLPack cannot share" + reason};
-  }
+  else if (!nb::try_cast(capsule, *tensor, false))
+    throw Mismatch{aValueOfItsType(object) + " whose DLPack capsule cannot be read"};
   int device = tensor->device_type();
   if (device != nb::device::cpu::value && device != nb::device::cuda_host::value &&
       device != nb::device::rocm_host::value)

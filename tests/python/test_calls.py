@@ -282,6 +282,8 @@ def test_torch_tensors(module):
     same(module["halves"](torch.tensor([1.5]).bfloat16()), np.array([1.5], ml_dtypes.bfloat16))
     with pytest.raises(rt.Error, match="detach"):
         module["double"](torch.ones(2, 2, requires_grad=True))
+    with pytest.raises(rt.Error, match="conjugate"):
+        module["double"](torch.ones(2, 2, dtype=torch.complex64).conj())
     with pytest.raises(rt.Error, match="resolve_neg"):
         module["double"](torch.ones(2, 2, dtype=torch.complex64).conj().imag)
 

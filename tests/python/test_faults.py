@@ -183,6 +183,7 @@ def test_schedule_vector_too_short(f):
         assert "vector size" in str(error)
 
 
+@pytest.mark.filterwarnings("ignore:.*nothing is tiled")
 def test_schedule_zero_tiles(f):
     same(f(i32([1, 2, 3])), i32([2, 4, 6]))
 
