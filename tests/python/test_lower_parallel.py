@@ -164,3 +164,27 @@ def test_openmp_clauses(team, loop, body, added):
     total = np.int64([5])
     rt.compile(source, threads=3)["f"](1_000_001, total)
     assert total[0] == 5 + added
+
+
+@pytest.mark.parametrize(
+    ("update", "expected"),
+    [
+        ("memref.atomic_rmw mulf %minus, %m[] : (f64, memref<f64>) -> f64", -1),
+        (
+            """memref.generic_atomic_rmw %m[] : memref<f64> { ^bb0(%x: f64):
+                 %y = arith.subf %x, %minus : f64
+                 memref.atomic_yield %y : f64 }""",
+            100_002,
+        ),
+    ],
+    ids=["product", "generic"],
+)
+def test_an_atomic_update_loses_nothing(update, expected):
+    source = f"""
+    func.func @f(%m: memref<f64>, %minus: f64) {{
+      scf.forall (%i) in (100001) {{ %old = {update} }}
+      return
+    }}"""
+    m = np.array(1.0)
+    rt.compile(source, threads=3)["f"](m, -1)
+    assert m == expected

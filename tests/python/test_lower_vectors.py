@@ -155,3 +155,52 @@ def test_floats_are_computed_as_written():
     x = np.full(8, 1 + 2.0**-12, np.float32)
     body = "%p = arith.mulf %v0, %v0 : $0\n%r = arith.subf %p, %v1 : $0"
     assert not evaluate(body, [x, x * x], x).any()
+
+
+def test_a_contraction_of_another_kind():
+    body = f"%r = {MATMUL.replace('{iterator', '{kind = #vector.kind<maxnumf>, iterator')}"
+    expected = np.maximum((A[:, :, None] * B).max(1), C)
+    np.testing.assert_array_equal(evaluate(body, [A, B, C], C), expected)
+
+
+def test_a_contraction_into_a_wider_type():
+    body = f"""%a = arith.trunci %v0 : $0 to vector<3x4xi8>
+               %b = arith.trunci %v1 : $1 to vector<4x5xi8>
+               %r = {MATMUL.replace("%v0, %v1, %v2 : $0, $1", "%a, %b, %v2 : vector<3x4xi8>, vector<4x5xi8>")}"""
+    a, b, c = np.int32(A * 10), np.int32(B * 10), np.int32(C)
+    np.testing.assert_array_equal(evaluate(body, [a, b, c], c), a @ b + c)
+
+
+def test_dynamic_positions(compile_f):
+    f = compile_f(f"""
+    func.func @f(%m: memref<2x3x4xf32>, %i: index, %j: index) {{ {INDICES}
+      %v = vector.load %m[%c0, %c0, %c0] : memref<2x3x4xf32>, vector<2x3x4xf32>
+      %x = vector.extract %v[1, %j, %i] : f32 from vector<2x3x4xf32>
+      %row = vector.extract %v[%i, 0] : vector<4xf32> from vector<2x3x4xf32>
+      %u = vector.insert %x, %v[%i, %j, %j] : f32 into vector<2x3x4xf32>
+      %w = vector.insert %row, %u[0, %j] : vector<4xf32> into vector<2x3x4xf32>
+      vector.store %w, %m[%c0, %c0, %c0] : memref<2x3x4xf32>, vector<2x3x4xf32>
+      return
+    }}""")
+    m = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    expected = m.copy()
+    expected[1, 2, 2], expected[0, 2] = m[1, 2, 1], m[1, 0]
+    f(m, 1, 2)
+    np.testing.assert_array_equal(m, expected)
+
+
+def test_gather_and_scatter_through_a_stride(compile_f):
+    view = "memref<?xf32, strided<[?], offset: ?>>"
+    types = f"{view}, vector<2xi32>, vector<2xi1>, vector<2xf32>"
+    f = compile_f(f"""
+    func.func @f(%m: {view}) {{ {INDICES}
+      %all = arith.constant dense<true> : vector<2xi1>
+      %at = arith.constant dense<[3, 0]> : vector<2xi32>
+      %zero = arith.constant dense<0.0> : vector<2xf32>
+      %v = vector.gather %m[%c1] [%at], %all, %zero : {types} into vector<2xf32>
+      vector.scatter %m[%c0] [%at], %all, %v : {types}
+      return
+    }}""")
+    m = np.arange(10, dtype=np.float32)[::-2]
+    f(m)
+    assert m.tolist() == [7, 7, 5, 1, 1]

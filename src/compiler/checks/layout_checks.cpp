@@ -74,12 +74,18 @@ void checkCollapse(CheckBuilder &checks, memref::CollapseShapeOp op) {
   Layout layout = layoutOf(checks, op.getSrc());
   for (const ReassociationIndices &group : op.getReassociationIndices()) {
     std::optional<Index> expected;
+    Index inner = checks.index(1);
     for (int64_t dim : llvm::reverse(group)) {
       if (type.getDimSize(dim) == 1)
         continue;
-      if (expected)
-        requireStride(checks, layout, dim, *expected);
-      expected = expected.value_or(layout.strides[dim]) * layout.sizes[dim];
+      // The first dimension with more than one element sets the stride.
+      Index stride = layout.strides[dim];
+      if (expected) {
+        stride = select(equal(inner, 1), stride, *expected);
+        requireStride(checks, layout, dim, stride);
+      }
+      expected = stride * layout.sizes[dim];
+      inner = inner * layout.sizes[dim];
     }
   }
 }

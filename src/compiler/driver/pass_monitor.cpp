@@ -5,6 +5,7 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
 #include "compiler/driver/stage_passes.h"
+#include "compiler/lower/steps.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -68,6 +69,9 @@ void PassMonitor::beforeModulePass(const Pass &pass) {
   // A schedule's handles must survive the first half of rt-lower, so TransformMonitor does this.
   bool mayConvert = !isPreparedForLlvm(session_.module) && stageDepth_ == 0 && scheduleDepth_ == 0;
   if (mayConvert && mentionsLlvmConversion(textOf(pass)) && failed(prepareForLlvm(session_.module)))
+    return session_.stop();
+  if (StringRef(textOf(pass)).contains("expand-strided-metadata") &&
+      failed(lower::resolveReshapes(session_.module)))
     return session_.stop();
   if (!session_.options().reproducer.empty() && !isStagePass(pass.getArgument()) &&
       !isSchedulePass(pass.getArgument()))

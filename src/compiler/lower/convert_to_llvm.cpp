@@ -35,13 +35,27 @@ namespace {
 void expandViews(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());
   memref::populateExpandStridedMetadataPatterns(patterns);
-  memref::populateExpandOpsPatterns(patterns);
   affine::populateAffineExpandIndexOpsPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   rewriteOps(module, std::move(patterns));
 }
 
+/// Upstream switches on the low 32 bits of the index, so the cases become 0, 1, 2, ...
+void numberCases(scf::IndexSwitchOp choice) {
+  Emitter emit(choice);
+  const auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(emit, value); };
+  Value number = constant(-1);
+  for (auto [position, value] : llvm::enumerate(choice.getCases())) {
+    Value matches =
+        arith::CmpIOp::create(emit, arith::CmpIPredicate::eq, choice.getArg(), constant(value));
+    number = arith::SelectOp::create(emit, matches, constant(position), number);
+  }
+  choice.getArgMutable().set(number);
+  choice.setCases(llvm::to_vector(llvm::seq<int64_t>(choice.getNumCases())));
+}
+
 LogicalResult lowerLoops(ModuleOp module) {
+  llvm::for_each(collect<scf::IndexSwitchOp>(module), numberCases);
   RewritePatternSet patterns(module.getContext());
   populateAffineToStdConversionPatterns(patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -112,6 +126,8 @@ LogicalResult reportLeftovers(ModuleOp module) {
   if (left->getNumOperands() + left->getNumResults() != 0)
     error << " with the types "
           << FunctionType::get(left->getContext(), left->getOperandTypes(), left->getResultTypes());
+  if (isa<UnrealizedConversionCastOp>(left))
+    error << "; a pass may have converted types in a way of its own, as index-bitwidth does";
   return error;
 }
 

@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -21,6 +22,11 @@ LogicalResult lowerChecks(ModuleOp module) {
     Emitter emit(assertion);
     ir::CheckOp::create(emit, assertion.getArg(), escapePercents(assertion.getMsg()), ValueRange());
     assertion.erase();
+  }
+  for (auto end : collect<ub::UnreachableOp>(module)) {
+    Emitter emit(end);
+    ir::CheckOp::create(emit, arith::ConstantIntOp::create(emit, 0, 1), "reached ub.unreachable",
+                        ValueRange());
   }
   for (auto check : collect<ir::CheckOp>(module)) {
     if (matchPattern(check.getCondition(), m_One())) {

@@ -107,15 +107,31 @@ bool standsFor(Type written, Type current) {
   return before.getShape() == after.getShape();
 }
 
-/// Positions mean the same only up to the first type that a pass has turned into several.
-SmallVector<Type> reconcileList(TypeRange written, TypeRange current) {
+SmallVector<Type> reconcileInPlace(TypeRange written, TypeRange current) {
   SmallVector<Type> types(current);
-  for (auto [before, type] : llvm::zip(written, types)) {
+  for (auto [before, type] : llvm::zip(written, types))
     if (standsFor(before, type))
       type = before;
-    else if (written.size() != current.size())
-      break;
-  }
+  return types;
+}
+
+/// Where a pass has turned one type into several, as the sparsifier does, positions mean the same
+/// only at both ends of the list. Buffers in between that came from tensors alone are values too.
+SmallVector<Type> reconcileList(TypeRange written, TypeRange current) {
+  if (written.size() == current.size())
+    return reconcileInPlace(written, current);
+  SmallVector<Type> types(current);
+  MutableArrayRef<Type> rest = types;
+  for (; !written.empty() && !rest.empty() && standsFor(written.front(), rest.front());
+       written = written.drop_front())
+    rest.consume_front() = written.front();
+  for (; !written.empty() && !rest.empty() && standsFor(written.back(), rest.back());
+       written = written.drop_back())
+    rest.consume_back() = written.back();
+  if (!written.empty() && llvm::all_of(written, llvm::IsaPred<TensorType>))
+    for (Type &type : rest)
+      if (auto buffer = dyn_cast<MemRefType>(type))
+        type = RankedTensorType::get(buffer.getShape(), buffer.getElementType());
   return types;
 }
 
@@ -147,13 +163,14 @@ std::string whyNotCallable(const Record &record) {
 }
 
 FunctionType reconcileTypes(FunctionType written, FunctionType current) {
-  if (written.getNumResults() == current.getNumResults())
+  if (written.getNumResults() <= current.getNumResults())
     return current.clone(reconcileList(written.getInputs(), current.getInputs()),
                          reconcileList(written.getResults(), current.getResults()));
   // A result that was dropped for an argument updated in place can only be seen in that argument.
   if (written.getNumInputs() >= current.getNumInputs())
     return current;
-  return current.clone(reconcileList(written.getInputs(), current.getInputs()),
+  // The arguments that were added take the results.
+  return current.clone(reconcileInPlace(written.getInputs(), current.getInputs()),
                        current.getResults());
 }
 

@@ -81,6 +81,8 @@ void populateFirstHalf(OpPassManager &passes) {
   addMathStep(passes);
   addStep(passes, "rt-lower-prints", lower::lowerPrints);
   addStep(passes, "rt-lower-vectors", lower::lowerVectors);
+  addStep(passes, "rt-resolve-reshapes", lower::resolveReshapes);
+  addStep(passes, "rt-lower-atomics", lower::lowerAtomics);
   addStep(passes, "rt-lower-copies", lower::lowerCopies);
   addStep(passes, "rt-lower-allocations", lower::lowerAllocations);
   addStep(passes, "rt-lower-globals", lower::lowerGlobals);

@@ -11,6 +11,9 @@ mlir::LogicalResult moveToHost(mlir::ModuleOp module);
 mlir::LogicalResult exportFunctions(mlir::ModuleOp module);
 mlir::LogicalResult lowerPrints(mlir::ModuleOp module);
 mlir::LogicalResult lowerVectors(mlir::ModuleOp module);
+/// The driver also runs this before a user's expand-strided-metadata.
+mlir::LogicalResult resolveReshapes(mlir::ModuleOp module);
+mlir::LogicalResult lowerAtomics(mlir::ModuleOp module);
 mlir::LogicalResult lowerCopies(mlir::ModuleOp module);
 mlir::LogicalResult lowerAllocations(mlir::ModuleOp module);
 mlir::LogicalResult lowerGlobals(mlir::ModuleOp module);
