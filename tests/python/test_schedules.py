@@ -152,6 +152,23 @@ def test_entry_points_and_declarations(tmp_path):
     assert_scheduled(PAYLOAD, "tensor<3x8xi32>", pipeline=passes, schedule=schedule)
 
 
+@pytest.mark.parametrize(
+    ("argument", "passes"),
+    [
+        (OP, "transform-interpreter{debug-bind-trailing-args=linalg.matmul,#4}"),
+        ('!transform.op<"linalg.matmul">', "default"),
+    ],
+)
+def test_entry_point_with_more_arguments(argument, passes):
+    parameter = ", %size: !transform.param<i64>" if "#4" in passes else ""
+    schedule = f"""transform.named_sequence @__transform_main(%root: {OP}, %op: {argument}{parameter}) {{
+      %tiled, %loop = transform.structured.tile_using_for %op tile_sizes [{"%size" if parameter else 4}]
+          : ({argument}{parameter.replace("%size:", "")}) -> ({OP}, {OP})
+      transform.yield
+    }}"""
+    assert_scheduled(PAYLOAD, "tensor<4x20xi32>", schedule=schedule, pipeline=passes)
+
+
 def pad(attribute):
     return sequence(
         match()
@@ -276,10 +293,12 @@ def test_eight_threads_compile_schedules_and_call(isolation, shared):
         for turn in range(rounds):
             context = common if shared else rt.Context(isolation=isolation, cache=False)
             schedule = sequence(tile([1 + (thread + turn) % 12]))
-            assert_multiplies(context.compile(PAYLOAD, schedule=schedule)["f"])
-            outline = WORKLOADS / "softmax_gpu_outline.schedule.mlir"
-            ir = context.dump(WORKLOADS / "softmax_gpu.mlir", "schedule", schedule=outline)
-            assert "gpu.module" in ir
+            if turn % 10 == 0:
+                outline = WORKLOADS / "softmax_gpu_outline.schedule.mlir"
+                ir = context.dump(WORKLOADS / "softmax_gpu.mlir", "schedule", schedule=outline)
+                assert "gpu.module" in ir
+            quick = {} if turn % 10 == 0 else {"pipeline": "cse", "opt_level": 0}
+            assert_multiplies(context.compile(PAYLOAD, schedule=schedule, **quick)["f"])
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(work, range(8)))

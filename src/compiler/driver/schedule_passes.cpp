@@ -34,7 +34,8 @@ private:
       return session.fail("pipeline: no op has the transform.target_tag '" + rootTag_ + "'");
     if (!file_.empty()) {
       FailureOr<Schedule> schedule = readSchedule(session, file_);
-      return failed(schedule) ? failure() : applySchedule(session, *schedule, entryPoint_, payload);
+      return failed(schedule) ? failure()
+                              : applySchedule(session, *schedule, entryPoint_, payload, *bindings_);
     }
 
     // Each of several interpreters in a pipeline takes the next schedule that has not been applied.
@@ -44,7 +45,7 @@ private:
       return session.fail("pipeline: no schedule has a transform.named_sequence @" + entryPoint_);
     auto fresh = llvm::find_if(candidates, [](Schedule *one) { return !one->wasApplied; });
     return applySchedule(session, fresh == candidates.end() ? *candidates.front() : **fresh,
-                         entryPoint_, payload);
+                         entryPoint_, payload, *bindings_);
   }
 
   Operation *findPayload() {
@@ -64,6 +65,8 @@ private:
                                   llvm::cl::init(kDefaultEntryPoint)};
   Option<std::string> rootTag_{*this, "debug-payload-root-tag",
                                llvm::cl::desc("The transform.target_tag of the op to transform")};
+  ListOption<std::string> bindings_{*this, "debug-bind-trailing-args",
+                                    llvm::cl::desc("The entry point's other arguments")};
   Option<bool> disableChecks_{*this, "disable-expensive-checks",
                               llvm::cl::desc("Has no effect: the checks prevent crashes")};
 };

@@ -6,6 +6,7 @@
 #include "compiler/settings.h"
 
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Dialect/Transform/IR/TransformTypes.h"
 #include "mlir/Dialect/Transform/IR/Utils.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -62,6 +63,30 @@ Operation *findEntryPointIn(ModuleOp module, StringRef name) {
   return named || name != kDefaultEntryPoint ? named : unnamed;
 }
 
+RaggedArray<transform::MappedValue> bindArguments(Operation *entry, Operation *payload,
+                                                  ArrayRef<std::string> given) {
+  SmallVector<StringRef> bindings(given);
+  if (given.empty())
+    for (BlockArgument argument : llvm::drop_begin(entry->getRegion(0).getArguments()))
+      if (auto type = dyn_cast<transform::OperationType>(argument.getType()))
+        bindings.push_back(type.getOperationName());
+
+  RaggedArray<transform::MappedValue> arguments;
+  for (StringRef binding : bindings) {
+    SmallVector<transform::MappedValue> values;
+    if (int64_t number = 0; binding.consume_front("#") && !binding.getAsInteger(10, number))
+      values.push_back(transform::Param(Builder(entry).getI64IntegerAttr(number)));
+    payload->walk([&](Operation *op) {
+      if (op->getName().getStringRef() == binding)
+        values.push_back(op);
+    });
+    if (values.empty())
+      emitWarning(entry->getLoc()) << "the argument bound to '" << binding << "' matched nothing";
+    arguments.push_back(values);
+  }
+  return arguments;
+}
+
 } // namespace
 
 Operation *Schedule::findEntryPoint(StringRef entryPoint) const {
@@ -98,13 +123,15 @@ FailureOr<Schedule> readSchedule(Session &session, StringRef path) {
 }
 
 LogicalResult applySchedule(Session &session, Schedule &schedule, StringRef entryPoint,
-                            Operation *payload) {
+                            Operation *payload, ArrayRef<std::string> bindings) {
   schedule.wasApplied = true;
   OwningOpRef<ModuleOp> linked = schedule.module->clone();
   Operation *entry = findEntryPointIn(*linked, entryPoint);
   if (!entry)
     return session.fail(schedule.name + ": the schedule has no transform.named_sequence @" +
                         entryPoint);
+  if (entry->getRegion(0).getNumArguments() == 0)
+    return emitError(entry->getLoc(), "the entry point needs an argument for the payload");
   if (failed(resolveDeclarations(session, schedule, entry->getParentOfType<ModuleOp>())))
     return failure();
 
@@ -116,7 +143,8 @@ LogicalResult applySchedule(Session &session, Schedule &schedule, StringRef entr
 
   auto transform = cast<transform::TransformOpInterface>(entry);
   auto options = transform::TransformOptions().enableEnforceSingleToplevelTransformOp(false);
-  return transform::applyTransforms(payload, transform, {}, options,
+  return transform::applyTransforms(payload, transform, bindArguments(entry, payload, bindings),
+                                    options,
                                     /*enforceToplevelTransformOp=*/false);
 }
 

@@ -35,8 +35,9 @@ inline constexpr const char *kDefaultEntryPoint = "__transform_main";
 mlir::FailureOr<Schedule> readSchedule(Session &session, llvm::StringRef path);
 
 /// Applies a sequence of `schedule` to `payload`. What it only declares is taken from the session's
-/// other schedules.
+/// other schedules. Each of `bindings` gives an argument after the first: "linalg.matmul" is all
+/// such ops and "#4" a parameter. With none, an argument's type may name the ops.
 mlir::LogicalResult applySchedule(Session &session, Schedule &schedule, llvm::StringRef entryPoint,
-                                  mlir::Operation *payload);
+                                  mlir::Operation *payload, llvm::ArrayRef<std::string> bindings);
 
 } // namespace rt
