@@ -31,6 +31,12 @@ std::string textOf(const Pass &pass) {
   return text;
 }
 
+/// Printing some passes' options reads garbage upstream, so only an adaptor's are printed.
+bool convertsToLlvm(const Pass &pass) {
+  return isAdaptor(pass) ? mentionsLlvmConversion(textOf(pass))
+                         : isLlvmConversion(pass.getArgument());
+}
+
 bool usesFiles(StringRef argument) {
   return llvm::is_contained({"transform-preload-library", "snapshot-op-locations"}, argument);
 }
@@ -68,7 +74,7 @@ void PassMonitor::around(const Pass &pass, Operation *op, function_ref<void()> r
 void PassMonitor::beforeModulePass(const Pass &pass) {
   // A schedule's handles must survive the first half of rt-lower, so TransformMonitor does this.
   bool mayConvert = !isPreparedForLlvm(session_.module) && stageDepth_ == 0 && scheduleDepth_ == 0;
-  if (mayConvert && mentionsLlvmConversion(textOf(pass)) && failed(prepareForLlvm(session_.module)))
+  if (mayConvert && convertsToLlvm(pass) && failed(prepareForLlvm(session_.module)))
     return session_.stop();
   if (StringRef(textOf(pass)).contains("expand-strided-metadata") &&
       failed(lower::resolveReshapes(session_.module)))
