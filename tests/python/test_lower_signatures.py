@@ -1,5 +1,7 @@
 """A function is presented as its user wrote it, with what it does to its arguments."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -165,3 +167,16 @@ def test_an_op_that_is_left_is_named_at_its_line():
     source = "func.func @f() -> index {\n  %i = gpu.thread_id x\n  return %i : index\n}"
     with pytest.raises(rt.Error, match=r":2:8: error: 'gpu.thread_id' cannot be lowered"):
         rt.compile(source)
+
+
+def test_the_sparse_assembler_changes_the_signature():
+    passes = (
+        "sparse-assembler,linalg-generalize-named-ops,sparsification-and-bufferization,"
+        f"sparse-storage-specifier-to-llvm,convert-linalg-to-loops,{TO_LLVM}"
+    )
+    source = Path(__file__).parents[1] / "workloads" / "sparse_spmm_csr.mlir"
+    f = rt.compile(source, pipeline=passes)["sparse_spmm_csr"]
+    assert [p.kind for p in f.arguments] == ["tensor"] * 4
+    b = np.arange(80 * 24, dtype=np.float32).reshape(80, 24)
+    starts, columns = np.arange(49, dtype=np.int32), np.arange(48, dtype=np.int32) + 3
+    np.testing.assert_array_equal(f(starts, columns, np.full(48, 2, np.float32), b), 2 * b[3:51])

@@ -17,7 +17,6 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Transforms/Transforms.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -37,6 +36,7 @@ void expandViews(ModuleOp module) {
   memref::populateExpandStridedMetadataPatterns(patterns);
   affine::populateAffineExpandIndexOpsPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  populateAffineToStdConversionPatterns(patterns);
   rewriteOps(module, std::move(patterns));
 }
 
@@ -54,17 +54,32 @@ void numberCases(scf::IndexSwitchOp choice) {
   choice.setCases(llvm::to_vector(llvm::seq<int64_t>(choice.getNumCases())));
 }
 
+/// Nothing is tried and taken back, so no record of the changes is needed.
+ConversionConfig withoutRollback() {
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return config;
+}
+
 LogicalResult lowerLoops(ModuleOp module) {
   llvm::for_each(collect<scf::IndexSwitchOp>(module), numberCases);
+  SmallVector<Operation *> outermost;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isa_and_present<scf::SCFDialect>(op->getDialect()))
+      return WalkResult::advance();
+    outermost.push_back(op);
+    return WalkResult::skip();
+  });
+  // Each splits its block. From the front, that would move the same ops again and again.
+  std::ranges::reverse(outermost);
+
   RewritePatternSet patterns(module.getContext());
-  populateAffineToStdConversionPatterns(patterns);
   populateSCFToControlFlowConversionPatterns(patterns);
   ConversionTarget target(*module.getContext());
-  target.addIllegalDialect<affine::AffineDialect>();
   target.addIllegalOp<scf::ForOp, scf::IfOp, scf::WhileOp, scf::IndexSwitchOp, scf::ParallelOp,
                       scf::ExecuteRegionOp>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  return applyPartialConversion(module, target, std::move(patterns));
+  return applyPartialConversion(outermost, target, std::move(patterns));
 }
 
 LogicalResult convertOps(ModuleOp module) {
@@ -82,7 +97,7 @@ LogicalResult convertOps(ModuleOp module) {
   populateMathToLLVMConversionPatterns(converter, patterns);
   populateVectorToLLVMConversionPatterns(converter, patterns);
   populateX86VectorLegalizeForLLVMExportPatterns(converter, patterns);
-  if (failed(applyPartialConversion(module, target, std::move(patterns))))
+  if (failed(applyPartialConversion(module, target, std::move(patterns), withoutRollback())))
     return failure();
   reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
   return success();
