@@ -42,7 +42,9 @@ def fails(f, message, *arguments):
 def test_scalar_access(compile_f, t, access):
     f = compile_f(function(f"%a: {t}, %i: index, %j: index", access.format(t=t), "i32"))
     for j in [3, -1, *FAR]:
-        fails(f, rf":2:\d+: index {j} is out of bounds for dimension 1 of size 3", count(2, 3), 0, j)
+        fails(
+            f, rf":2:\d+: index {j} is out of bounds for dimension 1 of size 3", count(2, 3), 0, j
+        )
     fails(f, "index 2 is out of bounds for dimension 0 of size 2", count(2, 3), 2, 0)
     assert f(count(2, 3), 1, 2) == 5
 
@@ -104,6 +106,33 @@ def test_a_loop_fails_at_its_first_bad_index_and_only_if_it_gets_there(compile_f
     fails(f, "index 6 is out", a, 100, 100, 2)
     assert_array_equal(a, [0, 0, 0, 4, 0])
     fails(f, f"index {2**62} is out", a, 5, 5, 2**62)
+
+
+def test_a_loop_of_indirect_loads(compile_f):
+    body = f"""%r = scf.for %i = %begin to %end step %one iter_args(%sum = %pad) -> i32 {{
+        %narrow = memref.load %at[%i] : {V}
+        %index = arith.index_cast %narrow : i32 to index
+        %x = memref.load %table[%index] : {V}
+        %next = arith.addi %sum, %x : i32
+        scf.yield %next : i32
+      }}"""
+    f = compile_f(function(f"%table: {V}, %at: {V}, %begin: index, %end: index", body, "i32"))
+    table, at = count(7) ** 2, count(20) % 7
+    for begin, end in itertools.product([0, 3, 19], range(21)):
+        assert f(table, at, begin, end) == table[at[begin:end]].sum()
+    for position in range(20):
+        wrong = np.where(count(20) >= position, -1 - count(20), at)
+        fails(f, f"index {-1 - position} is out .* of size 7", table, wrong, 0, 20)
+
+
+def test_an_access_that_folds_away_is_checked(compile_f):
+    t = "tensor<4xi32>"
+    body = f"""%e = tensor.empty() : {t}
+      %full = linalg.fill ins(%pad : i32) outs(%e : {t}) -> {t}
+      %r = tensor.extract %full[%i] : {t}"""
+    f = compile_f(function("%i: index", body, "i32"))
+    fails(f, "index 4 is out of bounds", 4)
+    assert f(3) == 0
 
 
 SUM = "\n%r = vector.reduction <add>, %v : vector<4xi32> into i32"
@@ -178,7 +207,9 @@ def test_view(compile_f):
 
 def test_reinterpret_cast(compile_f):
     t = "memref<?xi32, strided<[?], offset: ?>>"
-    body = f"%r = memref.reinterpret_cast %a to offset: [%o], sizes: [%n], strides: [%s] : {M} to {t}"
+    body = (
+        f"%r = memref.reinterpret_cast %a to offset: [%o], sizes: [%n], strides: [%s] : {M} to {t}"
+    )
     f = compile_f(function(f"%a: {M}, %o: index, %n: index, %s: index", body, t))
     fails(f, "elements 2 to 6 are out of bounds for a buffer of 6", count(2, 3), 2, 3, 2)
     fails(f, "elements -1 to 1", count(2, 3), 1, 3, -1)
@@ -223,7 +254,11 @@ def test_divisions(compile_f, t):
     bits = 64 if t == "index" else int(element[1:])
     least = -(2 ** (bits - 1))
     for (in_arith, in_index), oracle in DIVISIONS.items():
-        body = f"%r = index.{in_index} %a, %b" if t == "index" else f"%r = arith.{in_arith} %a, %b : {t}"
+        body = (
+            f"%r = index.{in_index} %a, %b"
+            if t == "index"
+            else f"%r = arith.{in_arith} %a, %b : {t}"
+        )
         if "vector" in t:
             body = f"""%x = vector.broadcast %a : i16 to {t}
               %ones = arith.constant dense<1> : {t}
@@ -263,8 +298,20 @@ def test_zero_to_a_negative_power(compile_f):
     assert f(0, 0) == 1
 
 
+VECTORIZE = "transform.structured.vectorize %tile vector_sizes [2, 4] : !transform.any_op"
+PAD = """%padded, %pads, %copy = transform.structured.pad %tile
+    {padding_values = [0 : i32, 0 : i32], padding_dimensions = [0, 1]}
+    : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op)
+"""
+
+
+@pytest.mark.parametrize(
+    "step",
+    [VECTORIZE, PAD, PAD + VECTORIZE.replace("%tile", "%padded")],
+    ids=["masked", "padded", "padded_vectors"],
+)
 @pytest.mark.parametrize("divisor_map", ["(i, j)", "(j, i)", "(i)"])
-def test_masked_lanes_do_not_divide(divisor_map):
+def test_masked_and_padded_lanes_do_not_divide(divisor_map, step):
     t = "tensor<?x?xi32>"
     divisor_type = "tensor<?xi32>" if divisor_map == "(i)" else t
     body = f"""%r = linalg.generic {{
@@ -282,10 +329,10 @@ def test_masked_lanes_do_not_divide(divisor_map):
             : (!transform.any_op) -> !transform.any_op
         %tile, %loops:2 = transform.structured.tile_using_for %op tile_sizes [2, 4]
             : (!transform.any_op) -> (!transform.any_op, !transform.any_op, !transform.any_op)
-        transform.structured.vectorize %tile vector_sizes [2, 4] : !transform.any_op
+        STEP
         transform.yield
       }
-    }"""
+    }""".replace("STEP", step)
     f = rt.compile(function(f"%a: {t}, %b: {divisor_type}", body, t), schedule=schedule)["f"]
     b = {"(i, j)": count(3, 5), "(j, i)": count(5, 3), "(i)": count(3)}[divisor_map] + 1
     spread = {"(i, j)": b, "(j, i)": b.T, "(i)": b[:, None]}[divisor_map]

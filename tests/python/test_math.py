@@ -1,10 +1,11 @@
 """The math and arith ops on floats and integers, against float64 NumPy and Python's integers.
 
-Run as a script, it prints each f32 function's worst error on a denser sweep.
+Run as a script, it prints the worst error of each f32 function, or of those named, on a denser sweep.
 """
 
 import functools
 import math
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -40,7 +41,7 @@ UNARY = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sqrt": np.sqrt,
 }
-BINARY = {"powf": np.vectorize(lambda x, y: np.float64(x) ** y), "atan2": np.arctan2}
+BINARY = {"powf": np.float_power, "atan2": np.arctan2}
 EXACT = {
     "absf": np.abs,
     "floor": np.floor,
@@ -143,8 +144,12 @@ def sweep(per_exponent, seed=0):
     mantissas = np.random.default_rng(seed).integers(0, 2**23, (512, per_exponent), np.uint32)
     spread = (np.arange(512, dtype=np.uint32)[:, None] << 23 | mantissas).view(np.float32)
     edges = np.float32(
-        [*2.0 ** np.arange(-149, 128), 88.72284, 89.41599, 87.33655, 103.97208, 149, 150, 10.054]
-        + [*np.arange(1, 41722, 7) * (np.pi / 2), 252.89821, *np.arange(1, 128) * np.log(2) / 2]
+        [
+            *2.0 ** np.arange(-149, 128),
+            *np.arange(1, 41722, 1 if per_exponent > 128 else 7) * (np.pi / 2),
+            *np.arange(1, 128) * np.log(2) / 2,
+            *(88.72284, 89.41599, 87.33655, 103.97208, 149, 150, 10.054, 252.89821),
+        ]
     )
     near = (edges.view(np.int32)[:, None] + np.arange(-1, 2, dtype=np.int32)).view(np.float32)
     usual = np.linspace(-110, 110, 64 * per_exponent, dtype=np.float32)
@@ -337,11 +342,14 @@ def test_users_functions_are_not_libm(pipeline):
 
 if __name__ == "__main__":
     with np.errstate(all="ignore"):
-        for name, oracle in (UNARY | BINARY).items():
+        for name in sys.argv[1:] or UNARY | BINARY:
+            oracle = (UNARY | BINARY)[name]
             inputs = pair_sweep(name, 2**12) if name in BINARY else [sweep(2**15)]
             exact = oracle(*(x.astype(np.float64) for x in inputs))
             worst = {
                 variant: round(ulp_errors(library("f32", variant)[name](*inputs), exact).max(), 2)
                 for variant in ("vector", "no_fma")
             }
-            print(f"{name:6} {len(exact)} points: {worst['vector']} ({worst['no_fma']} without FMA)")
+            print(
+                f"{name:6} {len(exact)} points: {worst['vector']} ({worst['no_fma']} without FMA)"
+            )

@@ -3,7 +3,9 @@
 #include "compiler/checks/op_checks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -192,6 +194,17 @@ bool hasScalableVector(Operation *op) {
 }
 
 } // namespace
+
+void checkFoldableAccess(CheckBuilder &checks, Operation *operation) {
+  // A check in an op's body would keep that op from being vectorized.
+  for (Operation *outer = operation->getParentOp(); outer; outer = outer->getParentOp())
+    if (isa<linalg::LinalgOp, tensor::GenerateOp, tensor::PadOp>(outer))
+      return;
+  if (auto op = dyn_cast<tensor::ExtractOp>(operation); op && isa<OpResult>(op.getTensor()))
+    checkElement(checks, op.getTensor(), op.getIndices());
+  else if (auto insert = dyn_cast<tensor::InsertOp>(operation))
+    checkElement(checks, insert.getDest(), insert.getIndices());
+}
 
 void checkAccess(CheckBuilder &checks, Operation *operation) {
   if (hasScalableVector(operation))

@@ -1,6 +1,7 @@
 #include "compiler/checks/assumed_sizes.h"
 
 #include "compiler/checks/check_builder.h"
+#include "compiler/checks/padded_divisions.h"
 #include "compiler/settings.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -18,15 +19,8 @@ using transform::TransformState;
 
 /// The sizes that `op`'s vector sizes stand for, in their order.
 SmallVector<Index> vectorizedSizes(CheckBuilder &checks, Operation *op) {
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-    SmallVector<Index> sizes;
-    Value operand;
-    unsigned dim = 0;
-    while (sizes.size() < structured.getNumLoops() &&
-           succeeded(structured.mapIterationSpaceDimToOperandDim(sizes.size(), operand, dim)))
-      sizes.push_back(checks.sizeOf(operand, dim));
-    return sizes;
-  }
+  if (isa<linalg::LinalgOp>(op))
+    return checks.loopSizesOf(op);
   if (isa<tensor::PadOp>(op))
     return checks.sizesOf(op->getResult(0));
   if (auto pack = dyn_cast<linalg::PackOp>(op))
@@ -98,6 +92,8 @@ void guardAssumedSizes(Operation *transform, const TransformState &state) {
     guardVectorSizes(vectorize, state);
   else if (auto simplify = dyn_cast<transform::SimplifyBoundedAffineOpsOp>(transform))
     guardBounds(simplify, state);
+  else if (isa<transform::PadOp, transform::PadTilingInterfaceOp>(transform))
+    llvm::for_each(state.getPayloadOps(transform->getOperand(0)), spareDivisionsInPadding);
 }
 
 } // namespace rt::checks

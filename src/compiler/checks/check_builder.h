@@ -56,6 +56,8 @@ public:
   /// intermediate tensor would be a second use, and keep its producer from fusing.
   Index sizeOf(mlir::Value shaped, int64_t dim);
   llvm::SmallVector<Index> sizesOf(mlir::Value shaped);
+  /// The size of each loop of a linalg op, or none if a loop indexes no dimension alone.
+  llvm::SmallVector<Index> loopSizesOf(mlir::Operation *op);
   /// These two take unranked values too.
   Index rankOf(mlir::Value shaped);
   Index sizeOf(mlir::Value shaped, Index dim);

@@ -44,6 +44,7 @@ struct CheckShapesPass : PassWrapper<CheckShapesPass, OperationPass<ModuleOp>> {
       checkIndexingMaps(checks, op);
       checkShapes(checks, op);
       checkLayout(checks, op);
+      checkFoldableAccess(checks, op);
     });
   }
 

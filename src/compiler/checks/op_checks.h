@@ -12,6 +12,8 @@ void checkIndexingMaps(CheckBuilder &checks, mlir::Operation *op);
 void checkShapes(CheckBuilder &checks, mlir::Operation *op);
 /// Ops that assume something of a memref's strides, or of the buffer behind it.
 void checkLayout(CheckBuilder &checks, mlir::Operation *op);
+/// A tensor.extract or tensor.insert that folding may remove before it becomes a load or a store.
+void checkFoldableAccess(CheckBuilder &checks, mlir::Operation *op);
 /// Loads and stores of scalars and vectors.
 void checkAccess(CheckBuilder &checks, mlir::Operation *op);
 /// Integer divisions and loop steps. It may replace the divisor or the step.

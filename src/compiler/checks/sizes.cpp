@@ -2,7 +2,7 @@
 #include "compiler/checks/check_builder.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -122,6 +122,19 @@ Index CheckBuilder::sizeOf(Value shaped, int64_t dim) {
 SmallVector<Index> CheckBuilder::sizesOf(Value shaped) {
   return llvm::map_to_vector(llvm::seq(cast<ShapedType>(shaped.getType()).getRank()),
                              [&](int64_t dim) { return sizeOf(shaped, dim); });
+}
+
+SmallVector<Index> CheckBuilder::loopSizesOf(Operation *op) {
+  auto structured = cast<linalg::LinalgOp>(op);
+  SmallVector<Index> loops;
+  for (unsigned loop : llvm::seq(structured.getNumLoops())) {
+    Value operand;
+    unsigned dim = 0;
+    if (failed(structured.mapIterationSpaceDimToOperandDim(loop, operand, dim)))
+      return {};
+    loops.push_back(sizeOf(operand, dim));
+  }
+  return loops;
 }
 
 Index CheckBuilder::rankOf(Value shaped) {
