@@ -89,6 +89,61 @@ def test_to_tensor_without_restrict_is_a_snapshot(compile_any):
     assert_array_equal(f(np.int32([1, 2]), 9), [[1, 2], [9, 2]])
 
 
+@pytest.mark.parametrize("yielded", ["%new, %new", "%constant, %new", "%outside, %new"])
+@pytest.mark.parametrize("kind", ["for", "while"])
+def test_loop_updates_what_it_yielded(compile_any, kind, yielded):
+    update = """
+      %u = tensor.insert %i into %a[%c0] : !t
+      %x = tensor.extract %b[%c0] : !t
+      %y = tensor.extract %u[%at] : !t
+      %z = arith.addi %x, %y : index
+      %next = arith.addi %sum, %z : index"""
+    make = """
+      %constant = arith.constant dense<[5, 6]> : !t
+      %new = tensor.from_elements %n, %n : !t"""
+    loops = {
+        "for": f"""
+          %r:3 = scf.for %i = %c0 to %n step %c1
+              iter_args(%sum = %c0, %a = %outside, %b = %outside) -> (index, !t, !t) {{
+            {update} {make}
+            scf.yield %next, {yielded} : index, !t, !t
+          }}""",
+        "while": f"""
+          %r:2 = scf.while (%sum = %c0, %i = %c0, %a = %outside, %b = %outside)
+              : (index, index, !t, !t) -> (index, index) {{
+            {update}
+            %j = arith.addi %i, %c1 : index
+            %more = arith.cmpi ult, %j, %n : index
+            scf.condition(%more) %next, %j : index, index
+          }} do {{
+          ^bb0(%sum: index, %i: index):
+            {make}
+            scf.yield %sum, %i, {yielded} : index, index, !t, !t
+          }}""",
+    }
+    f = compile_any(f"""
+      !t = tensor<2xindex>
+      func.func @f(%outside: !t, %n: index, %at: index) -> index {{
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        {loops[kind]}
+        return %r#0 : index
+      }}""")
+    outside = np.int64([100, 200])
+    assert f(outside, 4, 0) == 100 + 3 * 4 + sum(range(4))
+    assert_array_equal(outside, [100, 200])
+
+
+def test_materializing_in_a_tensor_argument_leaves_it_alone(compile_any):
+    f = compile_any("""
+      !t = tensor<?xi32>
+      func.func @f(%x: !t, %y: !t) -> (!t, !t) {
+        %r = bufferization.materialize_in_destination %x in %y : (!t, !t) -> !t
+        return %r, %y : !t, !t
+      }""")
+    assert_array_equal(f(np.int32([1, 2]), np.int32([3, 4])), [[1, 2], [3, 4]])
+
+
 def test_recursion_on_tensors(compile_any):
     f = compile_any("""
       !t = tensor<?xi64>
@@ -170,16 +225,34 @@ def test_pieces_of_a_concat_are_computed_in_place(compile_f):
     )
 
 
-def test_long_chain_of_updates_stays_in_one_buffer(compile_any):
-    steps = "\n".join(
+def insertions(count):
+    return "\n".join(
         f"%c{i} = arith.constant {i} : index\n%t{i + 1} = tensor.insert %x into %t{i}[%c{i}] : !t"
-        for i in range(1000)
+        for i in range(count)
     )
+
+
+def test_long_chain_of_updates_stays_in_one_buffer(compile_any):
     f = compile_any(f"""
       !t = tensor<50000xi32>
       func.func @f(%t0: !t, %x: i32) -> !t {{
-        {steps}
+        {insertions(1000)}
         return %t1000 : !t
       }}""")
     result = f(np.zeros(50000, np.int32), 3, max_call_memory=250_000)
     assert_array_equal(result, np.where(np.arange(50000) < 1000, 3, 0))
+
+
+@pytest.mark.parametrize("count", [40, 200])
+def test_start_of_a_long_chain_is_overwritten_afterwards(compile_any, count):
+    f = compile_any(f"""
+      !t = tensor<300xi32>
+      func.func @f(%a: !t, %x: i32) -> (!t, !t) {{
+        %t0 = linalg.add ins(%a, %a : !t, !t) outs(%a : !t) -> !t
+        {insertions(count)}
+        %copy = linalg.copy ins(%a : !t) outs(%t0 : !t) -> !t
+        return %t{count}, %copy : !t, !t
+      }}""")
+    updated, copy = f(np.ones(300, np.int32), 7)
+    assert_array_equal(updated, np.where(np.arange(300) < count, 7, 2))
+    assert_array_equal(copy, 1)

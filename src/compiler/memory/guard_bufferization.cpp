@@ -1,17 +1,13 @@
 // Works around One-Shot Bufferize's faults, just before it runs. Unlike those of
 // rt-keep-value-semantics, these rewrites would be undone by other passes, or get in their way.
 //
-//   func @callee() -> tensor<2xi32>           func @callee() -> tensor<2xi32>
-//     return %constant                   =>     %copy = bufferization.alloc_tensor()
-//     copy(%constant)
-//                                               return %copy
+//   scf.index_switch %i -> tensor<2xi32>   =>   scf.if %is_first_case -> tensor<2xi32>
 #include "compiler/memory/passes.h"
 #include "compiler/memory/tensor_rewrites.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Pass/Pass.h"
 
 using namespace mlir;
@@ -68,66 +64,25 @@ void turnIntoConditions(scf::IndexSwitchOp op) {
   rewriter.replaceOp(op, first);
 }
 
-/// Whether `tensor` may live in memory that is neither an argument's nor the function's own.
-bool mayBeBorrowed(Value tensor, const OneShotAnalysisState &analysis) {
-  bool borrowed = false;
-  analysis.applyOnAliases(tensor, [&](Value alias) {
-    if (auto toTensor = alias.getDefiningOp<ToTensorOp>()) {
-      Value buffer = toTensor.getBuffer();
-      bool handedOver = buffer.getDefiningOp<ToBufferOp>() ||
-                        (isa<BlockArgument>(buffer) && !buffer.getParentBlock()->isEntryBlock());
-      borrowed |=
-          !toTensor.getWritable() || !(handedOver || buffer.getDefiningOp<memref::AllocOp>());
-    }
-    borrowed |= isa_and_nonnull<arith::ConstantOp>(alias.getDefiningOp());
-  });
-  return borrowed;
-}
-
-/// Upstream lets a caller overwrite any result, even a constant or one that is returned twice.
-void findSharedResults(func::FuncOp function, const OneShotAnalysisState &analysis,
-                       SmallVectorImpl<OpOperand *> &shared) {
-  for (auto exit : function.getOps<func::ReturnOp>()) {
-    SmallVector<Value> earlier;
-    for (OpOperand &result : exit->getOpOperands()) {
-      Value tensor = result.get();
-      if (!isa<RankedTensorType>(tensor.getType()))
-        continue;
-      auto aliases = [&](Value other) {
-        return analysis.areAliasingBufferizedValues(tensor, other);
-      };
-      if (mayBeBorrowed(tensor, analysis) || llvm::any_of(earlier, aliases))
-        shared.push_back(&result);
-      else
-        earlier.push_back(tensor);
-    }
-  }
-}
-
-LogicalResult copySharedResults(ModuleOp module) {
-  DenseSet<StringRef> called;
-  module.walk([&](func::CallOp call) {
-    if (llvm::any_of(call.getResultTypes(), isTensor))
-      called.insert(call.getCallee());
-  });
-  if (called.empty())
-    return success();
-
-  OneShotBufferizationOptions options = bufferizationOptions();
-  OneShotAnalysisState analysis(module, options);
-  if (failed(analyzeModuleOp(module, analysis)))
-    return failure();
-  SmallVector<OpOperand *> shared;
-  for (auto function : module.getOps<func::FuncOp>())
-    if (called.contains(function.getName()))
-      findSharedResults(function, analysis, shared);
-  for (OpOperand *result : shared) {
-    OpBuilder builder(result->getOwner());
-    Value tensor = result->get();
-    result->set(AllocTensorOp::create(
-        builder, tensor.getLoc(), cast<RankedTensorType>(tensor.getType()), ValueRange(), tensor));
-  }
-  return success();
+/// Upstream refuses to materialize in a tensor that it cannot overwrite. Unless that tensor stands
+/// for a buffer of the user's, nothing tells where the result lies, so an insertion will do.
+void relaxMaterialization(MaterializeInDestinationOp op) {
+  if (op->getNumResults() == 0 || !isa<RankedTensorType>(op.getSource().getType()))
+    return;
+  Value root = op.getDest();
+  while (OpOperand *updated = updatedOperand(root))
+    root = updated->get();
+  while (isa_and_nonnull<tensor::ExtractSliceOp, tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp>(root.getDefiningOp()))
+    root = root.getDefiningOp()->getOperand(0);
+  if (auto toTensor = root.getDefiningOp<ToTensorOp>(); toTensor && toTensor.getWritable())
+    return;
+  IRRewriter rewriter(op);
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(rewriter, op.getLoc(), op.getSource());
+  SmallVector<OpFoldResult> zeros(sizes.size(), rewriter.getIndexAttr(0));
+  SmallVector<OpFoldResult> ones(sizes.size(), rewriter.getIndexAttr(1));
+  rewriter.replaceOpWithNewOp<tensor::InsertSliceOp>(op, op.getSource(), op.getDest(), zeros, sizes,
+                                                     ones);
 }
 
 struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPass<ModuleOp>> {
@@ -135,17 +90,23 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
   StringRef getArgument() const override { return "rt-guard-bufferization"; }
 
   void runOnOperation() override {
+    DenseSet<StringRef> called;
+    getOperation().walk([&](func::CallOp call) {
+      if (llvm::any_of(call.getResultTypes(), isTensor))
+        called.insert(call.getCallee());
+    });
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (function.isDeclaration()) {
         markDeclaredArgumentsRead(function);
       } else if (hasTensors(function)) {
         function.walk(keepDestinationsOfEmptyLoops);
+        function.walk(relaxMaterialization);
         function.walk(turnIntoConditions);
         bufferizeBranches(function);
-        cutUpdateChains(function);
+        cutUpdateChains(function, called.contains(function.getName()));
       }
     }
-    if (failed(copySharedResults(getOperation())))
+    if (failed(copySharedTensors(getOperation(), called)))
       signalPassFailure();
   }
 };

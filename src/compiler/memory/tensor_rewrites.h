@@ -28,6 +28,10 @@ void computeInDestinations(mlir::func::FuncOp function);
 void bufferizeBranches(mlir::func::FuncOp function);
 
 /// Cuts long chains of in-place updates into pieces that are analyzed apart.
-void cutUpdateChains(mlir::func::FuncOp function);
+void cutUpdateChains(mlir::func::FuncOp function, bool isCalled);
+
+/// Copies what loops yield and what the `called` functions return, where its buffer is shared.
+mlir::LogicalResult copySharedTensors(mlir::ModuleOp module,
+                                      const llvm::DenseSet<llvm::StringRef> &called);
 
 } // namespace rt

@@ -1,17 +1,16 @@
-// Hands a tensor over through its buffer, where One-Shot Bufferize should not follow it:
+// Passes tensors between a function's blocks as buffers that each block owns, because upstream
+// misses a conflict when a block's argument is written in another block, and has no model of
+// cf.switch.
 //
-//   %b = bufferization.to_buffer %t
-//   %u = bufferization.to_tensor %b restrict writable
+//   cf.br ^next                   %b = bufferization.to_buffer %t
+// ^next:                     =>   cf.br ^next(%b)
+//   use %t                      ^next(%a): use (bufferization.to_tensor %a restrict writable)
 //
-// The analysis counts `to_buffer` as a write, so it copies %t if anything else still needs it, and
-// %u is then alone with its buffer.
+// The analysis counts `to_buffer` as a write, so it copies a tensor whose buffer is shared.
 #include "compiler/memory/tensor_rewrites.h"
 
 #include "mlir/Analysis/Liveness.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -19,9 +18,6 @@ using namespace mlir::bufferization;
 
 namespace rt {
 namespace {
-
-/// The analysis takes time cubic in the number of values that share a buffer.
-constexpr int kMaxChainLength = 24;
 
 Type bufferTypeOf(Type tensor) {
   return getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(tensor));
@@ -53,7 +49,8 @@ bool isNeverWritten(Value tensor, func::FuncOp function) {
 }
 
 /// Turns each tensor that a block takes from another into an argument of that block.
-void passLiveTensorsAsArguments(Region &region, func::FuncOp function) {
+void passLiveTensorsAsArguments(func::FuncOp function) {
+  Region &region = function.getBody();
   SmallVector<Value> tensors;
   for (Block &block : region) {
     llvm::append_range(tensors, block.getArguments());
@@ -64,7 +61,7 @@ void passLiveTensorsAsArguments(Region &region, func::FuncOp function) {
     return !isTensor(value.getType()) || isNeverWritten(value, function);
   });
 
-  Liveness liveness(region.getParentOp());
+  Liveness liveness(function);
   for (Value tensor : tensors) {
     SmallVector<Block *> receivers;
     for (Block &block : llvm::drop_begin(region))
@@ -115,75 +112,20 @@ void receiveBuffers(Block &block) {
   }
 }
 
-/// The tensor whose buffer `result` most likely shares, or null.
-Value predecessorInChain(OpResult result) {
-  if (!canOwn(result.getType()))
-    return {};
-  if (OpOperand *updated = updatedOperand(result))
-    return updated->get();
-  Operation *op = result.getOwner();
-  if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
-    return op->getOperand(0);
-  if (isa<func::CallOp>(op))
-    for (Value operand : op->getOperands())
-      if (operand.getType() == result.getType())
-        return operand;
-  return {};
-}
-
-/// Whether handing the tensor over would copy it, to change its layout or memory space.
-bool isUnusualBuffer(Value tensor) {
-  if (auto toTensor = tensor.getDefiningOp<ToTensorOp>())
-    return toTensor.getBuffer().getType() != bufferTypeOf(tensor.getType());
-  if (auto allocation = tensor.getDefiningOp<AllocTensorOp>())
-    return allocation.getMemorySpace().has_value();
-  return tensor.getDefiningOp<tensor::ExtractSliceOp>();
-}
-
 } // namespace
 
-// Upstream misses a conflict when a block's argument is written in another block, and has no model
-// of cf.switch.
 void bufferizeBranches(func::FuncOp function) {
-  function.walk([&](Region *region) {
-    if (region->empty() || region->hasOneBlock())
-      return;
-    IRRewriter rewriter(function.getContext());
-    (void)eraseUnreachableBlocks(rewriter, *region);
-    passLiveTensorsAsArguments(*region, function);
-    for (Block &block : *region)
-      if (auto branch = dyn_cast<BranchOpInterface>(block.getTerminator()))
-        branchWithBuffers(branch);
-    for (Block &block : llvm::drop_begin(*region))
-      receiveBuffers(block);
-  });
-}
-
-void cutUpdateChains(func::FuncOp function) {
-  DenseMap<Value, int> lengths;
-  DenseSet<Value> uncuttable;
-  function.walk([&](Operation *op) {
-    for (OpResult result : op->getResults()) {
-      Value from = predecessorInChain(result);
-      if (!from)
-        continue;
-      if (uncuttable.contains(from) || isUnusualBuffer(from)) {
-        uncuttable.insert(result);
-        continue;
-      }
-      int length = lengths[result] = lengths.lookup(from) + 1;
-      // A view is left alone: to hand it over would count as a write to its source.
-      if (length < kMaxChainLength ||
-          !isa<DestinationStyleOpInterface, scf::ForOp, func::CallOp>(op) ||
-          isa<vector::MaskOp>(op->getParentOp()))
-        continue;
-      OpBuilder builder(op->getContext());
-      builder.setInsertionPointAfter(op);
-      Value buffer = giveUp(builder, op->getLoc(), result);
-      result.replaceAllUsesExcept(takeOver(builder, op->getLoc(), result.getType(), buffer),
-                                  buffer.getDefiningOp());
-    }
-  });
+  Region &body = function.getBody();
+  if (body.hasOneBlock())
+    return;
+  IRRewriter rewriter(function.getContext());
+  (void)eraseUnreachableBlocks(rewriter, body);
+  passLiveTensorsAsArguments(function);
+  for (Block &block : body)
+    if (auto branch = dyn_cast<BranchOpInterface>(block.getTerminator()))
+      branchWithBuffers(branch);
+  for (Block &block : llvm::drop_begin(body))
+    receiveBuffers(block);
 }
 
 } // namespace rt
