@@ -194,6 +194,55 @@ def test_unranked_tensors_pass_through_calls_and_the_host(compile_any):
     assert seen == [[1, 2], [9, 2], [1, 2]]
 
 
+def test_unranked_slice_is_reshaped_and_unranked_constant_is_updated(compile_any):
+    f = compile_any("""
+      func.func private @constant() -> tensor<*xi32> {
+        %k = arith.constant dense<[1, 2]> : tensor<2xi32>
+        %u = tensor.cast %k : tensor<2xi32> to tensor<*xi32>
+        return %u : tensor<*xi32>
+      }
+      func.func @f(%t: tensor<4xi32>, %x: i32, %i: index) -> (tensor<?xi32>, tensor<2xi32>) {
+        %odd = tensor.extract_slice %t[1] [2] [2] : tensor<4xi32> to tensor<2xi32>
+        %u = tensor.cast %odd : tensor<2xi32> to tensor<*xi32>
+        %shape = arith.constant dense<2> : tensor<1xindex>
+        %r = tensor.reshape %u(%shape) : (tensor<*xi32>, tensor<1xindex>) -> tensor<?xi32>
+        %k = call @constant() : () -> tensor<*xi32>
+        %ranked = tensor.cast %k : tensor<*xi32> to tensor<2xi32>
+        %updated = tensor.insert %x into %ranked[%i] : tensor<2xi32>
+        return %r, %updated : tensor<?xi32>, tensor<2xi32>
+      }""")
+    assert_array_equal(f(np.int32([5, 6, 7, 8]), 9, 0), [[6, 8], [9, 2]])
+
+
+def test_masked_write_into_an_argument(compile_any):
+    f = compile_any("""
+      func.func @f(%t: tensor<4xi32>, %n: index) -> tensor<4xi32> {
+        %c0 = arith.constant 0 : index
+        %nines = arith.constant dense<9> : vector<4xi32>
+        %mask = vector.create_mask %n : vector<4xi1>
+        %r = vector.mask %mask {
+          vector.transfer_write %nines, %t[%c0] : vector<4xi32>, tensor<4xi32>
+        } : vector<4xi1> -> tensor<4xi32>
+        return %r : tensor<4xi32>
+      }""")
+    t = np.int32([1, 2, 3, 4])
+    assert_array_equal([f(t, 2), t], [[9, 9, 3, 4], [1, 2, 3, 4]])
+
+
+def test_unused_materialization_reaches_the_buffer(compile_any):
+    f = compile_any("""
+      !t = tensor<2xi32>
+      func.func @f(%x: !t, %m: memref<2xi32>) {
+        %t = bufferization.to_tensor %m restrict writable : memref<2xi32> to !t
+        %sum = linalg.add ins(%x, %t : !t, !t) outs(%x : !t) -> !t
+        %unused = bufferization.materialize_in_destination %sum in %t : (!t, !t) -> !t
+        return
+      }""")
+    m = np.int32([10, 20])
+    f(np.int32([1, 2]), m)
+    assert_array_equal(m, [11, 22])
+
+
 def test_row_goes_into_a_donated_tensor_without_a_copy(compile_f):
     f = compile_f("""
       !table = tensor<10000x1000xf32>
@@ -220,9 +269,7 @@ def test_pieces_of_a_concat_are_computed_in_place(compile_f):
         return %r : tensor<300000xi32>
       }""")
     x = np.arange(100000, dtype=np.int32)
-    assert_array_equal(
-        f(x, max_call_memory=1_300_000), np.concatenate([x + x, x * x, x - x])
-    )
+    assert_array_equal(f(x, max_call_memory=1_300_000), np.concatenate([x + x, x * x, x - x]))
 
 
 def insertions(count):

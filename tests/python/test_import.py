@@ -226,6 +226,26 @@ def test_ml_program_globals_hold_values(pipeline):
         assert calls == call
 
 
+def test_buffer_with_a_tiled_layout(compile_f):
+    f = compile_f("""
+      !tiled = memref<4x4xi32, affine_map<(i, j) -> (i floordiv 2, j floordiv 2, i mod 2, j mod 2)>>
+      func.func @f(%x: memref<4x4xi32>) {
+        %tiles = memref.alloc() : !tiled
+        affine.parallel (%i, %j) = (0, 0) to (4, 4) {
+          %v = affine.load %x[%i, %j] : memref<4x4xi32>
+          affine.store %v, %tiles[%j, %i] : !tiled
+        }
+        affine.parallel (%i, %j) = (0, 0) to (4, 4) {
+          %v = affine.load %tiles[%i, %j] : !tiled
+          affine.store %v, %x[%i, %j] : memref<4x4xi32>
+        }
+        return
+      }""")
+    x = numbers(4, 4)
+    f(x)
+    assert_array_equal(x, numbers(4, 4).T)
+
+
 def test_shape_dialect(compile_f):
     f = compile_f("""
       func.func @f(%x: tensor<?x?xf32>, %y: tensor<?xf32>) -> (tensor<?xindex>, index) {
@@ -271,7 +291,12 @@ def test_tosa(compile_f):
         ("i8:f32, 0.5:3", 0.5, 3, (-128, 127)),
         ("u8<1:200>:f32, 2.0:128", 2, 128, (1, 200)),
         ("i8:f32:0, {0.5:1, 4.0:-2}", [[0.5], [4]], [[1], [-2]], (-128, 127)),
-        ("i8:f32:{0:1, 1:2}, {{1.0, 2.0}, {4.0, 0.5}}", [[1, 1, 2, 2], [4, 4, 0.5, 0.5]], 0, (-128, 127)),
+        (
+            "i8:f32:{0:1, 1:2}, {{1.0, 2.0}, {4.0, 0.5}}",
+            [[1, 1, 2, 2], [4, 4, 0.5, 0.5]],
+            0,
+            (-128, 127),
+        ),
     ],
 )
 def test_quantization_rounds_and_clamps(compile_f, parameters, scale, zero, limits):

@@ -8,9 +8,11 @@
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -88,6 +90,11 @@ void expandPoison(RewriterBase &rewriter, ub::PoisonOp op) {
   rewriter.replaceOpWithNewOp<tensor::EmptyOp>(op, type, sizes);
 }
 
+bool allocatesTiledLayout(Operation *op) {
+  return isa<memref::AllocOp, memref::AllocaOp>(op) &&
+         !cast<MemRefType>(op->getResult(0).getType()).isStrided();
+}
+
 LogicalResult expand(RewriterBase &rewriter, Operation *root) {
   auto with = [&](auto rewrite) {
     return [&rewriter, rewrite](auto op) {
@@ -106,6 +113,11 @@ LogicalResult expand(RewriterBase &rewriter, Operation *root) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(root)
       .Case<arith::ConstantOp>(with(expandSplatConstant))
       .Case<ub::PoisonOp>(with(expandPoison))
+      .Case<memref::AllocOp, memref::AllocaOp>([](auto op) {
+        // Where this fails, rt-lower names the layout.
+        (void)affine::normalizeMemRef(op);
+        return success();
+      })
       .Case<linalg::PackOp>(with(expandPack))
       .Case<linalg::UnPackOp>(with(expandUnpack))
       .Case<linalg::WinogradFilterTransformOp>(orReport(linalg::decomposeWinogradFilterTransformOp))
@@ -160,7 +172,7 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     for (auto function : getOperation().getOps<FunctionOpInterface>()) {
-      SmallVector<Operation *> ops;
+      SmallVector<Operation *> ops, allocations;
       // Affine loops do not bufferize, and the affine ops in them cannot stay without them.
       bool hasAffineTensors = false;
       function.walk([&](Operation *op) {
@@ -168,8 +180,10 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
           hasAffineTensors |= carriesTensors(op);
         else if (carriesTensors(op) || isa<linalg::SoftmaxOp>(op))
           ops.push_back(op);
+        else if (allocatesTiledLayout(op))
+          allocations.push_back(op);
       });
-      for (Operation *op : ops)
+      for (Operation *op : llvm::concat<Operation *>(ops, allocations))
         if (failed(expand(rewriter, op)))
           return signalPassFailure();
       if (hasAffineTensors && failed(lowerAffine(function)))

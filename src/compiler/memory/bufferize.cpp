@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -33,6 +34,10 @@ OneShotBufferizationOptions bufferizationOptions() {
   options.bufferizeFunctionBoundaries = true;
   options.allowReturnAllocsFromLoops = true;
   options.setFunctionBoundaryTypeConversion(LayoutMapOption::IdentityLayoutMap);
+  // Upstream refuses one with several exits, even if it yields no tensor.
+  options.opFilter.denyOperation([](Operation *op) {
+    return isa<scf::ExecuteRegionOp>(op) && llvm::none_of(op->getResultTypes(), isTensor);
+  });
   return options;
 }
 

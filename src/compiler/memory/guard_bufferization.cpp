@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/Pass.h"
 
 using namespace mlir;
@@ -85,6 +86,35 @@ void relaxMaterialization(MaterializeInDestinationOp op) {
                                                      ones);
 }
 
+/// No copy may go inside a mask. Given a view to write to, upstream copies that instead.
+void writeThroughView(vector::MaskOp mask) {
+  auto masked = dyn_cast_or_null<DestinationStyleOpInterface>(mask.getMaskableOp());
+  if (!masked)
+    return;
+  OpBuilder builder(mask);
+  for (OpOperand &destination : masked.getDpsInitsMutable())
+    if (Value tensor = destination.get(); isTensor(tensor.getType()))
+      destination.set(tensor::CastOp::create(builder, mask.getLoc(), tensor.getType(), tensor));
+}
+
+/// Upstream takes an unranked tensor to be contiguous, and one from a call to be writable, and
+/// cannot copy either. So the copy is made on the ranked side of the cast.
+void copyAtRankChange(tensor::CastOp op) {
+  OpBuilder builder(op);
+  Value source = op.getSource();
+  if (isa<RankedTensorType>(source.getType()) && isa<UnrankedTensorType>(op.getType())) {
+    FailureOr<BufferLikeType> type =
+        getBufferType(source, bufferizationOptions(), BufferizationState());
+    if (succeeded(type) && !cast<MemRefType>(*type).getLayout().isIdentity())
+      op.getSourceMutable().assign(copyTensor(builder, source));
+  } else if (isa<UnrankedTensorType>(source.getType()) && isa<RankedTensorType>(op.getType()) &&
+             source.getDefiningOp<func::CallOp>()) {
+    builder.setInsertionPointAfter(op);
+    Value copy = copyTensor(builder, op);
+    op.getResult().replaceAllUsesExcept(copy, copy.getDefiningOp());
+  }
+}
+
 struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(GuardBufferizationPass)
   StringRef getArgument() const override { return "rt-guard-bufferization"; }
@@ -101,6 +131,8 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
       } else if (hasTensors(function)) {
         function.walk(keepDestinationsOfEmptyLoops);
         function.walk(relaxMaterialization);
+        function.walk(writeThroughView);
+        function.walk(copyAtRankChange);
         function.walk(turnIntoConditions);
         bufferizeBranches(function);
         cutUpdateChains(function, called.contains(function.getName()));

@@ -45,6 +45,18 @@ void keepUnwrittenElements(linalg::LinalgOp op) {
       markDestinationRead(op, destination);
 }
 
+/// With a tensor as its destination the op has no side effect, so an unused one would be dropped
+/// although that tensor stands for a buffer. The copy that this adds folds away in the end.
+void keepMaterialization(bufferization::MaterializeInDestinationOp op) {
+  auto destination = op.getDest().getDefiningOp<ToTensorOp>();
+  if (!destination || !destination.getWritable() || !op->use_empty())
+    return;
+  OpBuilder builder(op->getNextNode());
+  bufferization::MaterializeInDestinationOp::create(builder, op.getLoc(), op.getResult(),
+                                                    destination.getBuffer())
+      .setWritable(true);
+}
+
 bool mayChangeBuffers(Operation *op) {
   if (auto toTensor = dyn_cast<ToTensorOp>(op))
     return toTensor.getWritable();
@@ -114,6 +126,8 @@ struct KeepValueSemanticsPass : PassWrapper<KeepValueSemanticsPass, OperationPas
       function.walk([&](Operation *op) {
         if (auto toTensor = dyn_cast<ToTensorOp>(op); toTensor && !toTensor.getRestrict())
           unrestricted.push_back(toTensor);
+        if (auto materialize = dyn_cast<bufferization::MaterializeInDestinationOp>(op))
+          keepMaterialization(materialize);
         auto structured = dyn_cast<linalg::LinalgOp>(op);
         if (!structured || !structured.hasPureTensorSemantics())
           return;

@@ -75,6 +75,11 @@ void findShared(Operation *terminator, const OneShotAnalysisState &analysis,
 
 } // namespace
 
+Value copyTensor(OpBuilder &builder, Value tensor) {
+  return AllocTensorOp::create(builder, tensor.getLoc(), cast<RankedTensorType>(tensor.getType()),
+                               ValueRange(), tensor);
+}
+
 LogicalResult copySharedTensors(ModuleOp module, const DenseSet<StringRef> &called) {
   SmallVector<Operation *> terminators;
   module.walk([&](Operation *op) {
@@ -100,10 +105,7 @@ LogicalResult copySharedTensors(ModuleOp module, const DenseSet<StringRef> &call
       findShared(terminator, analysis, shared);
     for (OpOperand *operand : shared) {
       OpBuilder builder(operand->getOwner());
-      Value tensor = operand->get();
-      operand->set(AllocTensorOp::create(builder, tensor.getLoc(),
-                                         cast<RankedTensorType>(tensor.getType()), ValueRange(),
-                                         tensor));
+      operand->set(copyTensor(builder, operand->get()));
     }
   } while (!shared.empty());
   return success();

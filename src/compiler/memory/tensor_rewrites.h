@@ -12,6 +12,9 @@ bool hasTensors(mlir::func::FuncOp function);
 
 mlir::bufferization::OneShotBufferizationOptions bufferizationOptions();
 
+/// A copy of a ranked tensor, in a buffer of its own.
+mlir::Value copyTensor(mlir::OpBuilder &builder, mlir::Value tensor);
+
 /// The operand that the tensor `value` is an update of, or null.
 mlir::OpOperand *updatedOperand(mlir::Value value);
 

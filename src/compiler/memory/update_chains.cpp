@@ -137,7 +137,7 @@ private:
                                 ToBufferOp::create(builder, plainBufferType(result), result),
                                 /*restrict=*/true, /*writeable=*/true);
     else
-      next = AllocTensorOp::create(builder, type, ValueRange(), result);
+      next = copyTensor(builder, result);
     result.replaceAllUsesExcept(next, result.getOwner()->getNextNode());
     found(next, /*pinned=*/false);
   }
