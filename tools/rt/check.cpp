@@ -24,7 +24,7 @@ std::optional<Failure> attempt(Call &call) {
 
 /// The same check of the same line. Its numbers may differ, as threads reach elements in any order.
 bool isSameFailure(const Failure &one, const Failure &other) {
-  auto essence = [](std::string message) {
+  auto essence = [](const std::string &message) {
     size_t locationEnd = std::min(message.find(": "), message.size());
     std::string words = message.substr(locationEnd);
     std::erase_if(words, [](char c) { return c == '-' || (c >= '0' && c <= '9'); });

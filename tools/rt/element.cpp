@@ -14,6 +14,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+/// In the order of rt_element_type.
 constexpr auto kElements = std::to_array<Element>({
     {RT_BOOL, "i1", Kind::Bool, 1},
     {RT_I8, "i8", Kind::Signed, 1},
@@ -105,10 +106,9 @@ void storeReal(const Element &element, std::byte *at, double number) {
 std::span<const Element> allElements() { return kElements; }
 
 const Element &elementOf(rt_element_type type) {
-  for (const Element &element : kElements)
-    if (element.type == type)
-      return element;
-  throw Failure(Exit::Internal, "unknown element type " + std::to_string(type));
+  if (type < RT_BOOL || type > kElements.back().type)
+    throw Failure(Exit::Internal, "unknown element type " + std::to_string(type));
+  return kElements[type - RT_BOOL];
 }
 
 const Element *findElement(std::string_view name) {
@@ -122,9 +122,9 @@ const Element *findElement(std::string_view name) {
 }
 
 const Element &partOf(const Element &element) {
-  if (element.kind != Kind::Complex)
-    return element;
-  return elementOf(element.type == RT_COMPLEX_F32 ? RT_F32 : RT_F64);
+  if (element.type == RT_COMPLEX_F32)
+    return elementOf(RT_F32);
+  return elementOf(element.type == RT_COMPLEX_F64 ? RT_F64 : element.type);
 }
 
 uint64_t loadInteger(const Element &element, const std::byte *at) {
