@@ -16,5 +16,8 @@ target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(rt PROPERTIES BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/${library_dir}")
+# One path for both trees: CMake pads a build path that it will rewrite with an empty entry, which
+# makes the loader search the working directory.
+set_target_properties(rt PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                                    INSTALL_RPATH "$ORIGIN/${library_dir};$ORIGIN/../lib")
 install(TARGETS rt)
