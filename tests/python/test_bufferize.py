@@ -89,6 +89,61 @@ def test_to_tensor_without_restrict_is_a_snapshot(compile_any):
     assert_array_equal(f(np.int32([1, 2]), 9), [[1, 2], [9, 2]])
 
 
+@pytest.mark.parametrize("yielded", ["%new, %new", "%constant, %new", "%outside, %new"])
+@pytest.mark.parametrize("kind", ["for", "while"])
+def test_loop_updates_what_it_yielded(compile_any, kind, yielded):
+    update = """
+      %u = tensor.insert %i into %a[%c0] : !t
+      %x = tensor.extract %b[%c0] : !t
+      %y = tensor.extract %u[%at] : !t
+      %z = arith.addi %x, %y : index
+      %next = arith.addi %sum, %z : index"""
+    make = """
+      %constant = arith.constant dense<[5, 6]> : !t
+      %new = tensor.from_elements %n, %n : !t"""
+    loops = {
+        "for": f"""
+          %r:3 = scf.for %i = %c0 to %n step %c1
+              iter_args(%sum = %c0, %a = %outside, %b = %outside) -> (index, !t, !t) {{
+            {update} {make}
+            scf.yield %next, {yielded} : index, !t, !t
+          }}""",
+        "while": f"""
+          %r:2 = scf.while (%sum = %c0, %i = %c0, %a = %outside, %b = %outside)
+              : (index, index, !t, !t) -> (index, index) {{
+            {update}
+            %j = arith.addi %i, %c1 : index
+            %more = arith.cmpi ult, %j, %n : index
+            scf.condition(%more) %next, %j : index, index
+          }} do {{
+          ^bb0(%sum: index, %i: index):
+            {make}
+            scf.yield %sum, %i, {yielded} : index, index, !t, !t
+          }}""",
+    }
+    f = compile_any(f"""
+      !t = tensor<2xindex>
+      func.func @f(%outside: !t, %n: index, %at: index) -> index {{
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        {loops[kind]}
+        return %r#0 : index
+      }}""")
+    outside = np.int64([100, 200])
+    assert f(outside, 4, 0) == 100 + 3 * 4 + sum(range(4))
+    assert_array_equal(outside, [100, 200])
+
+
+def test_materializing_in_a_tensor_argument_leaves_it_alone(compile_any):
+    f = compile_any("""
+      !t = tensor<?xi32>
+      func.func @f(%x: !t, %y: !t) -> (!t, !t) {
+        %r = bufferization.materialize_in_destination %x in %y : (!t, !t) -> !t
+        return %r, %y : !t, !t
+      }""")
+    assert_array_equal(f(np.int32([1, 2]), np.int32([3, 4])), [[1, 2], [3, 4]])
+
+
 def test_recursion_on_tensors(compile_any):
     f = compile_any("""
       !t = tensor<?xi64>
@@ -139,6 +194,55 @@ def test_unranked_tensors_pass_through_calls_and_the_host(compile_any):
     assert seen == [[1, 2], [9, 2], [1, 2]]
 
 
+def test_unranked_slice_is_reshaped_and_unranked_constant_is_updated(compile_any):
+    f = compile_any("""
+      func.func private @constant() -> tensor<*xi32> {
+        %k = arith.constant dense<[1, 2]> : tensor<2xi32>
+        %u = tensor.cast %k : tensor<2xi32> to tensor<*xi32>
+        return %u : tensor<*xi32>
+      }
+      func.func @f(%t: tensor<4xi32>, %x: i32, %i: index) -> (tensor<?xi32>, tensor<2xi32>) {
+        %odd = tensor.extract_slice %t[1] [2] [2] : tensor<4xi32> to tensor<2xi32>
+        %u = tensor.cast %odd : tensor<2xi32> to tensor<*xi32>
+        %shape = arith.constant dense<2> : tensor<1xindex>
+        %r = tensor.reshape %u(%shape) : (tensor<*xi32>, tensor<1xindex>) -> tensor<?xi32>
+        %k = call @constant() : () -> tensor<*xi32>
+        %ranked = tensor.cast %k : tensor<*xi32> to tensor<2xi32>
+        %updated = tensor.insert %x into %ranked[%i] : tensor<2xi32>
+        return %r, %updated : tensor<?xi32>, tensor<2xi32>
+      }""")
+    assert_array_equal(f(np.int32([5, 6, 7, 8]), 9, 0), [[6, 8], [9, 2]])
+
+
+def test_masked_write_into_an_argument(compile_any):
+    f = compile_any("""
+      func.func @f(%t: tensor<4xi32>, %n: index) -> tensor<4xi32> {
+        %c0 = arith.constant 0 : index
+        %nines = arith.constant dense<9> : vector<4xi32>
+        %mask = vector.create_mask %n : vector<4xi1>
+        %r = vector.mask %mask {
+          vector.transfer_write %nines, %t[%c0] : vector<4xi32>, tensor<4xi32>
+        } : vector<4xi1> -> tensor<4xi32>
+        return %r : tensor<4xi32>
+      }""")
+    t = np.int32([1, 2, 3, 4])
+    assert_array_equal([f(t, 2), t], [[9, 9, 3, 4], [1, 2, 3, 4]])
+
+
+def test_unused_materialization_reaches_the_buffer(compile_any):
+    f = compile_any("""
+      !t = tensor<2xi32>
+      func.func @f(%x: !t, %m: memref<2xi32>) {
+        %t = bufferization.to_tensor %m restrict writable : memref<2xi32> to !t
+        %sum = linalg.add ins(%x, %t : !t, !t) outs(%x : !t) -> !t
+        %unused = bufferization.materialize_in_destination %sum in %t : (!t, !t) -> !t
+        return
+      }""")
+    m = np.int32([10, 20])
+    f(np.int32([1, 2]), m)
+    assert_array_equal(m, [11, 22])
+
+
 def test_row_goes_into_a_donated_tensor_without_a_copy(compile_f):
     f = compile_f("""
       !table = tensor<10000x1000xf32>
@@ -165,21 +269,37 @@ def test_pieces_of_a_concat_are_computed_in_place(compile_f):
         return %r : tensor<300000xi32>
       }""")
     x = np.arange(100000, dtype=np.int32)
-    assert_array_equal(
-        f(x, max_call_memory=1_300_000), np.concatenate([x + x, x * x, x - x])
+    assert_array_equal(f(x, max_call_memory=1_300_000), np.concatenate([x + x, x * x, x - x]))
+
+
+def insertions(count):
+    return "\n".join(
+        f"%c{i} = arith.constant {i} : index\n%t{i + 1} = tensor.insert %x into %t{i}[%c{i}] : !t"
+        for i in range(count)
     )
 
 
 def test_long_chain_of_updates_stays_in_one_buffer(compile_any):
-    steps = "\n".join(
-        f"%c{i} = arith.constant {i} : index\n%t{i + 1} = tensor.insert %x into %t{i}[%c{i}] : !t"
-        for i in range(1000)
-    )
     f = compile_any(f"""
       !t = tensor<50000xi32>
       func.func @f(%t0: !t, %x: i32) -> !t {{
-        {steps}
+        {insertions(1000)}
         return %t1000 : !t
       }}""")
     result = f(np.zeros(50000, np.int32), 3, max_call_memory=250_000)
     assert_array_equal(result, np.where(np.arange(50000) < 1000, 3, 0))
+
+
+@pytest.mark.parametrize("count", [40, 200])
+def test_start_of_a_long_chain_is_overwritten_afterwards(compile_any, count):
+    f = compile_any(f"""
+      !t = tensor<300xi32>
+      func.func @f(%a: !t, %x: i32) -> (!t, !t) {{
+        %t0 = linalg.add ins(%a, %a : !t, !t) outs(%a : !t) -> !t
+        {insertions(count)}
+        %copy = linalg.copy ins(%a : !t) outs(%t0 : !t) -> !t
+        return %t{count}, %copy : !t, !t
+      }}""")
+    updated, copy = f(np.ones(300, np.int32), 7)
+    assert_array_equal(updated, np.where(np.arange(300) < count, 7, 2))
+    assert_array_equal(copy, 1)

@@ -5,6 +5,7 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
 #include "compiler/driver/stage_passes.h"
+#include "compiler/lower/steps.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -28,6 +29,12 @@ std::string textOf(const Pass &pass) {
   llvm::raw_string_ostream stream(text);
   const_cast<Pass &>(pass).printAsTextualPipeline(stream);
   return text;
+}
+
+/// Printing some passes' options reads garbage upstream, so only an adaptor's are printed.
+bool convertsToLlvm(const Pass &pass) {
+  return isAdaptor(pass) ? mentionsLlvmConversion(textOf(pass))
+                         : isLlvmConversion(pass.getArgument());
 }
 
 bool usesFiles(StringRef argument) {
@@ -67,7 +74,10 @@ void PassMonitor::around(const Pass &pass, Operation *op, function_ref<void()> r
 void PassMonitor::beforeModulePass(const Pass &pass) {
   // A schedule's handles must survive the first half of rt-lower, so TransformMonitor does this.
   bool mayConvert = !isPreparedForLlvm(session_.module) && stageDepth_ == 0 && scheduleDepth_ == 0;
-  if (mayConvert && mentionsLlvmConversion(textOf(pass)) && failed(prepareForLlvm(session_.module)))
+  if (mayConvert && convertsToLlvm(pass) && failed(prepareForLlvm(session_.module)))
+    return session_.stop();
+  if (StringRef(textOf(pass)).contains("expand-strided-metadata") &&
+      failed(lower::resolveReshapes(session_.module)))
     return session_.stop();
   if (!session_.options().reproducer.empty() && !isStagePass(pass.getArgument()) &&
       !isSchedulePass(pass.getArgument()))

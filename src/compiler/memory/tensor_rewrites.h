@@ -12,6 +12,9 @@ bool hasTensors(mlir::func::FuncOp function);
 
 mlir::bufferization::OneShotBufferizationOptions bufferizationOptions();
 
+/// A copy of a ranked tensor, in a buffer of its own.
+mlir::Value copyTensor(mlir::OpBuilder &builder, mlir::Value tensor);
+
 /// The operand that the tensor `value` is an update of, or null.
 mlir::OpOperand *updatedOperand(mlir::Value value);
 
@@ -28,6 +31,10 @@ void computeInDestinations(mlir::func::FuncOp function);
 void bufferizeBranches(mlir::func::FuncOp function);
 
 /// Cuts long chains of in-place updates into pieces that are analyzed apart.
-void cutUpdateChains(mlir::func::FuncOp function);
+void cutUpdateChains(mlir::func::FuncOp function, bool isCalled);
+
+/// Copies what loops yield and what the `called` functions return, where its buffer is shared.
+mlir::LogicalResult copySharedTensors(mlir::ModuleOp module,
+                                      const llvm::DenseSet<llvm::StringRef> &called);
 
 } // namespace rt
