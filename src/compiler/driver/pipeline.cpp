@@ -3,7 +3,6 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
 #include "compiler/memory/passes.h"
-#include "compiler/memory/passes.h"
 
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -172,16 +171,15 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
   if (failed(anchors))
     return failure();
 
+  addGuardFor(name, passes);
   OpPassManager *nested = &passes;
   for (const std::string &anchor : *anchors)
     nested = anchor == "any" ? &nested->nestAny() : &nested->nest(anchor);
   PipelineStep adjusted = step;
-  if (name == "one-shot-bufferize" && anchors->empty()) {
-    addBufferizationGuardStep(passes);
-    // Without this upstream refuses a loop that yields a new tensor.
-    if (!StringRef(step.options).contains("allow-return-allocs-from-loops"))
-      adjusted.options = "allow-return-allocs-from-loops " + step.options;
-  }
+  // Without this upstream refuses a loop that yields a new tensor.
+  if (name == "one-shot-bufferize" &&
+      !StringRef(step.options).contains("allow-return-allocs-from-loops"))
+    adjusted.options = "allow-return-allocs-from-loops " + step.options;
   return addEntry(session, *entry, adjusted, *nested);
 }
 

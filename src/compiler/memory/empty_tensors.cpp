@@ -97,6 +97,12 @@ OpOperand *updatedOperand(Value value) {
   return nullptr;
 }
 
+Value startOfUpdates(Value value) {
+  while (OpOperand *updated = updatedOperand(value))
+    value = updated->get();
+  return value;
+}
+
 void unshareEmptyTensors(func::FuncOp function) {
   SmallVector<tensor::EmptyOp> empties;
   function.walk([&](tensor::EmptyOp op) { empties.push_back(op); });

@@ -70,9 +70,7 @@ void turnIntoConditions(scf::IndexSwitchOp op) {
 void relaxMaterialization(MaterializeInDestinationOp op) {
   if (op->getNumResults() == 0 || !isa<RankedTensorType>(op.getSource().getType()))
     return;
-  Value root = op.getDest();
-  while (OpOperand *updated = updatedOperand(root))
-    root = updated->get();
+  Value root = startOfUpdates(op.getDest());
   while (isa_and_nonnull<tensor::ExtractSliceOp, tensor::CastOp, tensor::CollapseShapeOp,
                          tensor::ExpandShapeOp>(root.getDefiningOp()))
     root = root.getDefiningOp()->getOperand(0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "llvm/ADT/StringRef.h"
+
 #include <memory>
 
 namespace mlir {
@@ -14,9 +16,12 @@ namespace rt {
 void addValueSemanticsStep(mlir::OpPassManager &passes);
 /// The rest of those rewrites, which come right before any run of One-Shot Bufferize.
 void addBufferizationGuardStep(mlir::OpPassManager &passes);
+/// Adds what must come right before the user's pass `name`, if upstream's needs help with buffers.
+void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes);
 
 std::unique_ptr<mlir::Pass> createKeepValueSemanticsPass();
 std::unique_ptr<mlir::Pass> createGuardBufferizationPass();
+std::unique_ptr<mlir::Pass> createYieldInPlacePass();
 std::unique_ptr<mlir::Pass> createBufferizePass();
 std::unique_ptr<mlir::Pass> createNormalizeBuffersPass();
 std::unique_ptr<mlir::Pass> createPlanMemoryPass();

@@ -27,9 +27,7 @@ Value ownArgument(OpOperand &yielded) {
 /// Spares the analysis the common case: a loop that updates each of its tensors.
 bool onlyUpdatesArguments(scf::YieldOp yield) {
   return llvm::all_of(yield->getOpOperands(), [](OpOperand &yielded) {
-    Value value = yielded.get();
-    while (OpOperand *updated = updatedOperand(value))
-      value = updated->get();
+    Value value = startOfUpdates(yielded.get());
     return !isTensor(value.getType()) || value == ownArgument(yielded);
   });
 }

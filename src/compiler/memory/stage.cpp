@@ -2,6 +2,8 @@
 #include "compiler/memory/passes.h"
 #include "compiler/stages.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Vector/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace rt {
@@ -15,6 +17,16 @@ void addValueSemanticsStep(mlir::OpPassManager &passes) {
 void addBufferizationGuardStep(mlir::OpPassManager &passes) {
   passes.addPass(createKeepValueSemanticsPass());
   passes.addPass(createGuardBufferizationPass());
+}
+
+void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
+  if (name == "one-shot-bufferize")
+    addBufferizationGuardStep(passes);
+  else if (name == "sparsification-and-bufferization")
+    passes.addPass(createYieldInPlacePass());
+  // These put ops inside a vector.mask, which may hold only one.
+  else if (name == "buffer-deallocation-pipeline" || name == "ownership-based-buffer-deallocation")
+    passes.addNestedPass<mlir::func::FuncOp>(mlir::vector::createLowerVectorMaskPass());
 }
 
 void addBufferizeStep(mlir::OpPassManager &passes) { passes.addPass(createBufferizePass()); }

@@ -18,6 +18,9 @@ mlir::Value copyTensor(mlir::OpBuilder &builder, mlir::Value tensor);
 /// The operand that the tensor `value` is an update of, or null.
 mlir::OpOperand *updatedOperand(mlir::Value value);
 
+/// The tensor that a chain of updates starts from.
+mlir::Value startOfUpdates(mlir::Value value);
+
 /// Makes upstream count the destination as read, so that a copy of it keeps its values.
 void markDestinationRead(mlir::linalg::LinalgOp op, mlir::OpOperand &destination);
 
