@@ -162,8 +162,12 @@ FailureOr<Artifact> buildArtifact(Session &session) {
 std::optional<Artifact> runSession(Session &session, CompileReply &reply) {
   size_t dialectCount = session.context()->getLoadedDialects().size();
   FailureOr<Artifact> artifact = buildArtifact(session);
-  if (session.context()->getLoadedDialects().size() != dialectCount)
-    (void)session.fail("a dialect was loaded after set-up", RT_ERROR_INTERNAL);
+  // Not through the diagnostics, which a dump has closed.
+  if (session.context()->getLoadedDialects().size() != dialectCount) {
+    reply.code = RT_ERROR_INTERNAL;
+    reply.error = "a dialect was loaded after set-up";
+    return std::nullopt;
+  }
   if (failed(artifact) && !session.dump() && !session.diagnostics().hasErrors())
     (void)session.fail("the compiler failed without saying why", RT_ERROR_INTERNAL);
 
