@@ -211,13 +211,13 @@ Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
 nb::object Function::call(const nb::args &args, const nb::kwargs &keywords) const {
   Call call(*this, args.size());
   call.setArguments(args);
-  if (keywords.size() == 0)
+  if (keywords.empty())
     return call.run(nullptr);
 
   nb::object out = keywords.attr("pop")("out", nb::none());
   if (!out.is_none())
     call.supplyResults(out);
-  return call.run(keywords.size() == 0 ? nullptr : toOptions(keywords).get());
+  return call.run(keywords.empty() ? nullptr : toOptions(keywords).get());
 }
 
 } // namespace rt::python

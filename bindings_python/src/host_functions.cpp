@@ -124,7 +124,8 @@ rt_error *HostFunctions::recordFailure(nb::handle exception) {
   try {
     if (std::string text = textOf(exception); !text.empty())
       message += ": " + text;
-  } catch (nb::python_error &) { // its __str__ failed; the type will do
+  } catch (nb::python_error &) {
+    message += ", whose __str__ failed";
   }
   failures_.push_back({message, std::this_thread::get_id(), nb::borrow(exception)});
   return rt_error_create(RT_ERROR_HOST, message.c_str());
