@@ -49,7 +49,7 @@ def _output_of(command, text=None):
 
 def _without_resources(text):
     """Stock passes crash on some `dense_resource` constants."""
-    blobs = dict(re.findall(r'(\w+): "0x08000000(\w+)"', text))
+    blobs = dict(re.findall(r'(blob\d+): "0x08000000(\w+)"', text))
     return re.sub(r"dense_resource<(\w+)>", lambda key: f'dense<"0x{blobs[key[1]]}">', text)
 
 
