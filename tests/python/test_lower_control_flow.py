@@ -71,3 +71,36 @@ def test_a_shape_in_narrow_integers(lowering, length, result):
     }}"""
     f = rt.compile(source, pipeline=lowering)["f"]
     assert f(np.arange(6), np.int32([3, 2])).tolist() == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_async_work_is_done_at_once(compile_f):
+    f = compile_f("""
+    func.func @f(%x: i32) -> i32 {
+      %first, %square = async.execute -> !async.value<i32> {
+        %y = arith.muli %x, %x : i32
+        async.yield %y : i32
+      }
+      %second, %sum = async.execute [%first] (%square as %y: !async.value<i32>) -> !async.value<i32> {
+        %z = arith.addi %x, %y : i32
+        async.yield %z : i32
+      }
+      async.await %second : !async.token
+      %r = async.await %sum : !async.value<i32>
+      return %r : i32
+    }""")
+    assert f(5) == 30
+
+
+def test_a_dma_is_a_checked_copy(compile_f):
+    f = compile_f("""
+    func.func @f(%a: memref<2x3xi64>, %b: memref<4xi64, 1>, %n: index) {
+      %tag = memref.alloc() : memref<1xi32>
+      affine.dma_start %a[0, 2], %b[1], %tag[0], %n : memref<2x3xi64>, memref<4xi64, 1>, memref<1xi32>
+      affine.dma_wait %tag[0], %n : memref<1xi32>
+      return
+    }""")
+    a, b = np.arange(6).reshape(2, 3), np.zeros(4, np.int64)
+    f(a, b, 3)
+    assert b.tolist() == [0, 2, 3, 4]
+    with pytest.raises(rt.Error, match="out of bounds"):
+        f(a, b, 4)

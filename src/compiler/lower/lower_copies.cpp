@@ -72,9 +72,9 @@ private:
   Value descriptor_;
 };
 
-using LoopBody = function_ref<SmallVector<Value>(Value index, ValueRange carried)>;
+using RepeatedBody = function_ref<SmallVector<Value>(Value index, ValueRange carried)>;
 
-ValueRange repeat(Emitter &emit, Value count, ValueRange initial, LoopBody body) {
+ValueRange repeat(Emitter &emit, Value count, ValueRange initial, RepeatedBody body) {
   Value zero = emit.i64(0);
   auto loop = scf::ForOp::create(emit, zero, count, emit.i64(1), initial,
                                  [&](OpBuilder &, Location, Value index, ValueRange carried) {

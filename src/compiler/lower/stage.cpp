@@ -67,6 +67,7 @@ void addStep(OpPassManager &passes, StringRef name, Step::Body body) {
 
 void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-flatten-modules", lower::flattenModules);
+  addStep(passes, "rt-run-synchronously", lower::runSynchronously);
   addImportStage(passes);
   addBufferizeStep(passes);
   addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);

@@ -6,6 +6,7 @@
 namespace rt::lower {
 
 mlir::LogicalResult flattenModules(mlir::ModuleOp module);
+mlir::LogicalResult runSynchronously(mlir::ModuleOp module);
 mlir::LogicalResult lowerOpenMp(mlir::ModuleOp module);
 mlir::LogicalResult moveToHost(mlir::ModuleOp module);
 mlir::LogicalResult exportFunctions(mlir::ModuleOp module);
