@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(libruntime VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RT_BUILD_COMPILER "Build the compiler library and its worker" ON)
+option(RT_UNITY_BUILD "Compile each folder of the compiler as one file" OFF)
 option(RT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(NOT CMAKE_BUILD_TYPE)

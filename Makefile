@@ -25,7 +25,9 @@ SOURCE_FOLDERS := benchmarks bindings_c bindings_python examples include src tes
 FILES ?= $(shell find $(wildcard $(SOURCE_FOLDERS)) -type f \
   \( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.py' -o -name '*.pyi' \))
 C_FILES = $(filter %.c %.cpp %.h %.hpp,$(FILES))
-TIDY_FILES = $(filter %.c %.cpp,$(FILES))
+# Each folder of the compiler is built, and so checked, as one generated file.
+TIDY_FILES = $(filter-out src/compiler/%,$(filter %.c %.cpp,$(FILES))) $(sort \
+  $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_cxx))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
 .PHONY: build demo test lint format bench sanitize fuzz install clean help
@@ -47,7 +49,7 @@ lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.c
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format --check $(PYTHON_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff check $(PYTHON_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m mypy)
-	@$(if $(TIDY_FILES),run-clang-tidy-22 -p build -quiet -hide-progress -j $(JOBS) $(TIDY_FILES))
+	@$(if $(strip $(TIDY_FILES)),run-clang-tidy-22 -p build -quiet -hide-progress -j $(JOBS) $(TIDY_FILES))
 
 format: .venv/installed lint-packages ## Format the code; takes FILES too
 	@$(if $(C_FILES),clang-format-22 -i $(C_FILES))
@@ -83,7 +85,7 @@ help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
 
 build/build.ninja: Makefile .venv/installed | build-packages
-	$(CONFIGURE) -B build
+	$(CONFIGURE) -B build -DRT_UNITY_BUILD=ON
 
 .venv/installed: requirements.txt | build-packages
 	$(BASE_PYTHON) -m venv .venv

@@ -37,4 +37,15 @@ target_compile_options(runtime_compiler PRIVATE ${RT_COMPILER_OPTIMIZATION}
   "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 target_precompile_headers(runtime_compiler PRIVATE precompiled.h)
 
+# Most of a file's time, in the compiler and in clang-tidy, goes to MLIR's templates, which the files of
+# a folder can share. File-local names must then differ within the folder.
+if(RT_UNITY_BUILD)
+  set_target_properties(runtime_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${sources})
+    file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${source})
+    string(REGEX MATCH "^[^/]+" folder ${path})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endif()
+
 install(TARGETS runtime_compiler)

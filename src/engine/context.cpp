@@ -62,7 +62,8 @@ std::unique_ptr<Module> Context::compileFile(const std::string &path, const Conf
   std::error_code unknown;
   if (uint64_t size = std::filesystem::file_size(path, unknown); !unknown)
     checkSourceSize(size, configuration.options());
-  std::string artifact = runCompiler(readFile(path), "", configuration);
+  std::string artifact =
+      runCompiler(readFile(path, configuration.options().maxSourceSize), "", configuration);
   return std::make_unique<Module>(artifact, configuration, cpu_);
 }
 
