@@ -27,7 +27,7 @@ FILES ?= $(shell find $(wildcard $(SOURCE_FOLDERS)) -type f \
 C_FILES = $(filter %.c %.cpp %.h %.hpp,$(FILES))
 # Each folder of the compiler is built, and so checked, as one generated file.
 TIDY_FILES = $(filter-out src/compiler/%,$(filter %.c %.cpp,$(FILES))) $(sort \
-  $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_cxx))
+  $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
 .PHONY: build demo test lint format bench sanitize fuzz install clean help

@@ -22,7 +22,7 @@ using namespace mlir;
 namespace rt::checks {
 namespace {
 
-using Predicate = arith::CmpIPredicate;
+using IntPredicate = arith::CmpIPredicate;
 
 unsigned widthOf(Value integer) {
   Type element = getElementTypeOrSelf(integer);
@@ -36,7 +36,7 @@ Value constantLike(CheckBuilder &checks, Value like, const APInt &number) {
   return arith::ConstantOp::create(checks, attribute);
 }
 
-Value compare(CheckBuilder &checks, Predicate predicate, Value value, const APInt &number) {
+Value compare(CheckBuilder &checks, IntPredicate predicate, Value value, const APInt &number) {
   return checks.createOrFold<arith::CmpIOp>(predicate, value, constantLike(checks, value, number));
 }
 
@@ -88,7 +88,7 @@ private:
 bool isPositive(CheckBuilder &checks, Value divisor) {
   if (divisor.getType().isIndex())
     return (checks.index(divisor) > 0).isTrue();
-  return matchPattern(compare(checks, Predicate::sgt, divisor, APInt::getZero(widthOf(divisor))),
+  return matchPattern(compare(checks, IntPredicate::sgt, divisor, APInt::getZero(widthOf(divisor))),
                       m_One());
 }
 
@@ -98,12 +98,12 @@ void checkQuotient(CheckBuilder &checks, Operation *op, bool isSigned, bool isRe
     return;
   unsigned width = widthOf(divisor);
   LaneChecker lanes(checks, op);
-  Value unsafe = compare(checks, Predicate::eq, divisor, APInt::getZero(width));
+  Value unsafe = compare(checks, IntPredicate::eq, divisor, APInt::getZero(width));
   lanes.forbid(unsafe, "division by zero", isRemainder ? "%%" : "/", isSigned);
   if (isSigned) {
     Value overflows = checks.createOrFold<arith::AndIOp>(
-        compare(checks, Predicate::eq, dividend, APInt::getSignedMinValue(width)),
-        compare(checks, Predicate::eq, divisor, APInt::getAllOnes(width)));
+        compare(checks, IntPredicate::eq, dividend, APInt::getSignedMinValue(width)),
+        compare(checks, IntPredicate::eq, divisor, APInt::getAllOnes(width)));
     // That remainder is zero, as it is with a divisor of one; only the CPU's instruction fails.
     if (!isRemainder)
       lanes.forbid(overflows, "integer overflow", "/", isSigned);
@@ -116,8 +116,8 @@ void checkQuotient(CheckBuilder &checks, Operation *op, bool isSigned, bool isRe
 void checkPower(CheckBuilder &checks, math::IPowIOp op) {
   APInt zero = APInt::getZero(widthOf(op.getLhs()));
   Value divides =
-      checks.createOrFold<arith::AndIOp>(compare(checks, Predicate::eq, op.getLhs(), zero),
-                                         compare(checks, Predicate::slt, op.getRhs(), zero));
+      checks.createOrFold<arith::AndIOp>(compare(checks, IntPredicate::eq, op.getLhs(), zero),
+                                         compare(checks, IntPredicate::slt, op.getRhs(), zero));
   LaneChecker(checks, op).forbid(divides, "division by zero", "to the power", /*isSigned=*/true);
 }
 
@@ -156,7 +156,7 @@ void checkDivision(CheckBuilder &checks, Operation *op) {
   if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getUnsignedCmp())
     return checkStep(checks, loop.getLowerBound(), loop.getUpperBound(), loop.getStepMutable());
   if (auto loop = dyn_cast<scf::ForOp>(op))
-    return checks.requireOfOp({&checks, compare(checks, Predicate::ne, loop.getStep(),
+    return checks.requireOfOp({&checks, compare(checks, IntPredicate::ne, loop.getStep(),
                                                 APInt::getZero(widthOf(loop.getStep())))},
                               "the step 0 is not positive");
   if (auto loop = dyn_cast<scf::ParallelOp>(op))

@@ -24,7 +24,7 @@ namespace rt::checks {
 namespace {
 
 /// A loop this large gains too little for twice the code.
-constexpr size_t kMostOps = 1000;
+constexpr size_t kMostOpsToVersion = 1000;
 
 /// How a value changes from one iteration to the next.
 enum class Trend : uint8_t {
@@ -164,7 +164,7 @@ bool isSmallAndInnermost(scf::ForOp loop) {
   size_t ops = 0;
   return !loop.getBody()
               ->walk<WalkOrder::PreOrder>([&](Operation *op) {
-                bool stop = ++ops > kMostOps || isa<LoopLikeOpInterface>(op);
+                bool stop = ++ops > kMostOpsToVersion || isa<LoopLikeOpInterface>(op);
                 return stop ? WalkResult::interrupt() : WalkResult::advance();
               })
               .wasInterrupted();

@@ -93,7 +93,7 @@ bool shouldShare(scf::ParallelOp loop, const Settings &settings) {
 }
 
 using Values = SmallVector<Value>;
-using LoopBody = function_ref<Values(ValueRange indices, ValueRange carried)>;
+using NestBody = function_ref<Values(ValueRange indices, ValueRange carried)>;
 
 class Outliner {
 public:
@@ -143,7 +143,7 @@ private:
     }
   }
 
-  Values forEach(Value begin, Value end, ValueRange initial, LoopBody body) {
+  Values forEach(Value begin, Value end, ValueRange initial, NestBody body) {
     return scf::ForOp::create(emit_, begin, end, constant(1), initial,
                               [&](OpBuilder &, Location, Value index, ValueRange carried) {
                                 scf::YieldOp::create(emit_, body(index, carried));
@@ -158,7 +158,7 @@ private:
 
   /// Runs iterations [begin, end), which are not none, a row at a time: the innermost loop stays
   /// free of divisions.
-  Values forRange(Value begin, Value end, ValueRange initial, LoopBody body) {
+  Values forRange(Value begin, Value end, ValueRange initial, NestBody body) {
     const size_t last = counts_.size() - 1;
     Values indices(counts_.size());
     const auto runRow = [&](Value from, Value to, ValueRange before) {
