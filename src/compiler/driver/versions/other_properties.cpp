@@ -67,10 +67,10 @@ constexpr std::array kLayouts{
 };
 
 /// The readers are plain functions, with no room for an argument of ours.
-thread_local unsigned producerVersion = 0;
+thread_local unsigned versionBeingRead = 0;
 
 bool applies(const Layout &layout) {
-  return layout.first <= producerVersion && producerVersion <= layout.last;
+  return layout.first <= versionBeingRead && versionBeingRead <= layout.last;
 }
 
 LogicalResult readField(DialectBytecodeReader &reader, StringRef field, OperationState &state) {
@@ -118,7 +118,7 @@ void addReaders(MLIRContext &context) {
 } // namespace
 
 OtherProperties::OtherProperties(MLIRContext &context, unsigned version) {
-  producerVersion = version;
+  versionBeingRead = version;
   addReaders<arith::ExtUIOp, arith::UIToFPOp, arith::IndexCastUIOp>(context);
   for (const Layout &layout : llvm::make_filter_range(kLayouts, applies))
     if (Table *table = OperationName(layout.op, &context).getInterface<BytecodeOpInterface>())
