@@ -55,7 +55,7 @@ protected:
     return view;
   }
 
-  std::mt19937 random{1};
+  std::mt19937 random{1}; // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::vector<char> memory = std::vector<char>(4096);
 };
 
