@@ -45,7 +45,8 @@ typedef enum rt_code {
   RT_ERROR_HOST = 9,  /* a host function failed */
   RT_ERROR_IO = 10,
   RT_ERROR_UNAVAILABLE = 11, /* the compiler is not installed, or cannot start */
-  RT_ERROR_INTERNAL = 12
+  RT_ERROR_INTERNAL = 12,
+  RT_ERROR_DEVICE = 13 /* a device or its driver failed */
 } rt_code;
 
 /* For a host callback to report failure. The message is copied. */

@@ -28,9 +28,10 @@ inline constexpr uint32_t kImport = tag("IMPT");
 inline constexpr uint32_t kWarning = tag("WARN");
 inline constexpr uint32_t kPadding = tag("PADD");
 inline constexpr uint32_t kVariant = tag("VARI");
-// These two belong to the variant before them.
+// These belong to the variant before them.
 inline constexpr uint32_t kObject = tag("OBJT");
 inline constexpr uint32_t kConstants = tag("CNST");
+inline constexpr uint32_t kDevice = tag("DEVC");
 
 /// A reader that does not know the section's type must refuse the artifact.
 inline constexpr uint32_t kRequired = 1;

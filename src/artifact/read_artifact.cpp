@@ -139,6 +139,45 @@ Variant readVariant(ByteReader in) {
   return variant;
 }
 
+KernelInfo readKernel(ByteReader in) {
+  KernelInfo kernel;
+  in.read(kernel.name);
+  in.read(kernel.image);
+  expect(!kernel.name.empty(), "a kernel has no name");
+  for (auto count = in.read<uint64_t>(); count != 0; --count) {
+    auto kind = in.read<uint32_t>();
+    if (kind > static_cast<uint32_t>(KernelArgument::Kind::Fault))
+      refuseAsNewer("the kernel " + quote(kernel.name) + " has an argument of a new kind");
+    KernelArgument &argument = kernel.arguments.emplace_back();
+    argument.kind = static_cast<KernelArgument::Kind>(kind);
+    in.read(argument.size);
+    in.read(argument.written);
+    expect(argument.kind == KernelArgument::Kind::Scalar ? argument.size != 0
+                                                         : argument.size == sizeof(void *),
+           "a kernel's argument has an impossible size");
+  }
+  return kernel;
+}
+
+DeviceCode readDeviceCode(ByteReader in) {
+  DeviceCode code;
+  in.read(code.imageFormat);
+  in.read(code.architecture);
+  expect(!code.imageFormat.empty(), "device code has no image format");
+  for (auto count = in.read<uint64_t>(); count != 0; --count) {
+    KernelImage &image = code.images.emplace_back();
+    in.read(image.bytes);
+    in.read(image.buildFlags);
+    expect(!image.bytes.empty(), "a kernel image is empty");
+  }
+  for (auto count = in.read<uint64_t>(); count != 0; --count) {
+    code.kernels.push_back(readKernel(ByteReader(in.readView())));
+    expect(code.kernels.back().image < code.images.size(), "a kernel's image does not exist");
+  }
+  in.read(code.faultMessages);
+  return code;
+}
+
 void readSection(ByteReader &in, ArtifactView &view) {
   auto type = in.read<uint32_t>();
   auto flags = in.read<uint32_t>();
@@ -166,6 +205,12 @@ void readSection(ByteReader &in, ArtifactView &view) {
     expect(!artifact.variants.empty(), "constants come before any variant");
     expect(view.constants.back().empty(), "a variant has two sections of constants");
     view.constants.back() = payload;
+    break;
+  case format::kDevice:
+    expect(!artifact.variants.empty(), "device code comes before any variant");
+    expect(artifact.variants.back().device.imageFormat.empty(),
+           "a variant has two sections of device code");
+    artifact.variants.back().device = readDeviceCode(ByteReader(payload));
     break;
   default:
     if (flags & format::kRequired)

@@ -59,6 +59,35 @@ std::string encode(const Variant &variant) {
   return out.take();
 }
 
+std::string encode(const KernelInfo &kernel) {
+  ByteWriter out;
+  out.write(kernel.name);
+  out.write(kernel.image);
+  out.write<uint64_t>(kernel.arguments.size());
+  for (const KernelArgument &argument : kernel.arguments) {
+    out.write(static_cast<uint32_t>(argument.kind));
+    out.write(argument.size);
+    out.write(argument.written);
+  }
+  return out.take();
+}
+
+std::string encode(const DeviceCode &code) {
+  ByteWriter out;
+  out.write(code.imageFormat);
+  out.write(code.architecture);
+  out.write<uint64_t>(code.images.size());
+  for (const KernelImage &image : code.images) {
+    out.write(image.bytes);
+    out.write(image.buildFlags);
+  }
+  out.write<uint64_t>(code.kernels.size());
+  for (const KernelInfo &kernel : code.kernels)
+    out.write(encode(kernel));
+  out.write(code.faultMessages);
+  return out.take();
+}
+
 /// Lays sections out before it copies any, so that large constants are copied once.
 class SectionList {
 public:
@@ -110,6 +139,8 @@ std::string writeArtifact(const Artifact &artifact) {
     sections.addRecord(format::kVariant, encode(variant));
     for (const std::string &object : variant.objects)
       sections.add(format::kObject, format::kRequired, object);
+    if (!variant.device.imageFormat.empty())
+      sections.addRecord(format::kDevice, encode(variant.device));
     if (!variant.constants.empty()) {
       sections.alignNextPayload();
       sections.add(format::kConstants, format::kRequired, variant.constants);
