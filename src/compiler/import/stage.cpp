@@ -1,3 +1,4 @@
+#include "compiler/emulate/passes.h"
 #include "compiler/import/passes.h"
 #include "compiler/stages.h"
 
@@ -6,6 +7,7 @@
 namespace rt {
 
 void addImportStage(mlir::OpPassManager &passes) {
+  passes.addPass(emulate::createNormalizeGpuOpsPass());
   passes.addPass(createImportDialectsPass());
   addImportedShapeChecksStep(passes);
   passes.addPass(createImportGlobalsPass());

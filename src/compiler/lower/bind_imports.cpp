@@ -79,8 +79,10 @@ private:
                                                   : function.getResultTypes().front();
       lowered = LLVM::LLVMFuncOp::create(
           emit, name, LLVM::LLVMFunctionType::get(result, function.getArgumentTypes()));
-      if (auto original = dyn_cast<LLVM::LLVMFuncOp>(*function))
+      if (auto original = dyn_cast<LLVM::LLVMFuncOp>(*function)) {
+        lowered.setFunctionType(original.getFunctionType()); // it may be variadic
         lowered.setMemoryEffectsAttr(original.getMemoryEffectsAttr());
+      }
       symbols_.insert(lowered);
     }
     if (typeOf(lowered) != typeOf(function))

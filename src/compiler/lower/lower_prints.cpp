@@ -2,6 +2,7 @@
 //
 //   vector.print %x : f32  ==>  call @printF32(%x); call @printNewline()
 
+#include "compiler/emulate/printf.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
@@ -16,6 +17,19 @@ using namespace mlir;
 
 namespace rt::lower {
 namespace {
+
+void callPrinter(Emitter &emit, SymbolTable &symbols, StringRef name, ValueRange arguments) {
+  const std::string symbol = ("rt." + name).str();
+  auto helper = symbols.lookup<func::FuncOp>(symbol);
+  if (!helper) {
+    helper =
+        func::FuncOp::create(emit.getLoc(), symbol, emit.getFunctionType(arguments.getTypes(), {}));
+    helper.setPrivate();
+    helper->setAttr(kNameAttr, emit.getStringAttr(name));
+    symbols.insert(helper);
+  }
+  func::CallOp::create(emit, helper, arguments);
+}
 
 class Printer {
 public:
@@ -108,16 +122,7 @@ private:
   Value constant(int64_t value) { return arith::ConstantIndexOp::create(emit_, value); }
 
   void call(StringRef name, ValueRange arguments = {}) {
-    const std::string symbol = ("rt." + name).str();
-    auto helper = symbols_.lookup<func::FuncOp>(symbol);
-    if (!helper) {
-      helper = func::FuncOp::create(emit_.getLoc(), symbol,
-                                    emit_.getFunctionType(arguments.getTypes(), {}));
-      helper.setPrivate();
-      helper->setAttr(kNameAttr, emit_.getStringAttr(name));
-      symbols_.insert(helper);
-    }
-    func::CallOp::create(emit_, helper, arguments);
+    callPrinter(emit_, symbols_, name, arguments);
   }
 
   vector::PrintOp print_;
@@ -132,6 +137,14 @@ LogicalResult lowerPrints(ModuleOp module) {
   for (auto print : collect<vector::PrintOp>(module))
     if (failed(Printer(print, symbols).run()))
       return failure();
+  for (auto print : collect<gpu::PrintfOp>(module)) {
+    Emitter emit(print);
+    const FailureOr<Value> text = emulate::formatText(emit, print, symbols);
+    if (failed(text))
+      return failure();
+    callPrinter(emit, symbols, "printString", *text);
+    print.erase();
+  }
   return success();
 }
 

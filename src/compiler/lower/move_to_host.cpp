@@ -68,8 +68,7 @@ LogicalResult moveToHost(ModuleOp module) {
   }
   // Outside a launch a barrier separates two loops over threads, which end in turn on the host.
   for (auto barrier : collect<gpu::BarrierOp>(module))
-    if (!barrier->getParentOfType<gpu::LaunchOp>() && !barrier->getParentOfType<gpu::GPUModuleOp>())
-      barrier.erase();
+    barrier.erase();
   for (auto loop : collect<scf::ForallOp>(module)) {
     if (loop.getNumResults() != 0)
       return loop.emitOpError("could not be bufferized");

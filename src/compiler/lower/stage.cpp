@@ -1,3 +1,4 @@
+#include "compiler/emulate/passes.h"
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
 #include "compiler/stages.h"
@@ -71,6 +72,7 @@ void populateFirstHalf(OpPassManager &passes) {
   addImportStage(passes);
   addBufferizeStep(passes);
   addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);
+  addStep(passes, "rt-emulate-launches", emulate::emulateLaunches);
   addStep(passes, "rt-move-to-host", lower::moveToHost);
   // Before the loops are made: a linalg op's own loads are covered by its shape checks.
   addElementChecksStep(passes);

@@ -12,7 +12,7 @@ using namespace mlir;
 
 namespace rt::lower {
 
-void renameUses(ModuleOp module, const Renaming &names) {
+void renameUses(Operation *root, const Renaming &names) {
   if (names.empty())
     return;
   AttrTypeReplacer replacer;
@@ -21,7 +21,7 @@ void renameUses(ModuleOp module, const Renaming &names) {
     return {name ? SymbolRefAttr::get(name, reference.getNestedReferences()) : reference,
             WalkResult::skip()};
   });
-  module.walk([&](Operation *op) {
+  root->walk([&](Operation *op) {
     if (isa<SymbolUserOpInterface, SymbolOpInterface, CallOpInterface, ir::ParallelForOp>(op))
       replacer.replaceElementsIn(op);
   });

@@ -10,8 +10,8 @@ inline constexpr llvm::StringLiteral kLibmPrefix = "rt.libm.";
 
 using Renaming = llvm::DenseMap<mlir::StringAttr, mlir::StringAttr>;
 
-/// Updates all references under `module` in one walk. The symbols themselves are the caller's.
-void renameUses(mlir::ModuleOp module, const Renaming &names);
+/// Updates all references under `root` in one walk. The symbols themselves are the caller's.
+void renameUses(mlir::Operation *root, const Renaming &names);
 
 /// Whether `name` is in runtime_symbols.def, and the floats in `type` are those that it takes.
 bool isRuntimeSymbol(llvm::StringRef name, mlir::FunctionType type);

@@ -1,0 +1,33 @@
+// The functions and globals that kernels use.
+#pragma once
+
+#include "compiler/lower/emitter.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace rt::emulate {
+
+/// Whether the value is a buffer in workgroup memory, by the gpu dialect's name or LLVM's number.
+bool isInWorkgroupMemory(mlir::Value value);
+
+/// Moves all but the kernels out of each gpu.module, as private symbols of `module`.
+void moveDeviceSymbolsOut(mlir::ModuleOp module);
+
+/// Copies a function's or a kernel's body to the insertion point, and gives what it returns.
+llvm::SmallVector<mlir::Value> inlineBody(lower::Emitter &emit, mlir::Region &body,
+                                          mlir::ValueRange arguments, mlir::TypeRange results);
+
+/// Inlines the functions that must know their thread or their workgroup. Others stay calls.
+class DeviceInliner {
+public:
+  explicit DeviceInliner(mlir::ModuleOp module);
+
+  mlir::LogicalResult inlineInto(mlir::Operation *root);
+
+private:
+  mlir::SymbolTable symbols_;
+  llvm::DenseSet<mlir::Operation *> needThread_;
+  llvm::SmallVector<mlir::Operation *> beingInlined_;
+};
+
+} // namespace rt::emulate
