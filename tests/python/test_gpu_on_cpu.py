@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import TESTS, f32, i32, same
 
 import libruntime as rt
+from helpers import TESTS, f32, i32, same
 
 LANES = 32
 CONSTANTS = "\n".join(
@@ -329,10 +329,26 @@ def test_checks_hold_in_kernels_and_on_launches(compile_f):
     same(run(f, i32([[2, 4]])), i32([[32, 16]]))
 
 
-def test_a_shuffle_wider_than_a_subgroup_is_an_error(compile_f):
-    f = compile_f(launch("%r, %valid = gpu.shuffle xor %v, %i1, %i64 : i32"))
-    with pytest.raises(rt.Error, match="width 64, but a subgroup has 32 lanes"):
-        run(f, inputs(1, 64))
+def test_a_subgroup_is_as_wide_as_its_widest_shuffle(compile_f):
+    shuffle = "%r, %valid = gpu.shuffle xor %v, %i32, {} : i32"
+    x = inputs(2, 128)
+    same(run(compile_f(launch(shuffle.format("%i64"))), x), x[:, np.arange(128) ^ 32])
+    f = compile_f(launch(shuffle.format("%wide"), before="%wide = arith.constant 128 : i32"))
+    with pytest.raises(rt.Error, match="width 128, but a subgroup has 64 lanes"):
+        run(f, x)
+
+
+def test_clusters(compile_f):
+    body = """
+      %block = gpu.cluster_block_id x
+      %count = gpu.cluster_dim x
+      %all = affine.linearize_index [%count, %size, %cluster, %block] by (10, 10, 10) : index
+      %r = arith.index_cast %all : index to i32"""
+    clusters = "clusters(%cluster, %cy, %cz) in (%size = %c2, %ny = %c1, %nz = %c1)"
+    f = compile_f(launch(body).replace("gpu.launch", f"gpu.launch {clusters}"))
+    same(run(f, inputs(6, 1)).ravel(), i32([3200, 3201, 3210, 3211, 3220, 3221]))
+    with pytest.raises(rt.Error, match="clusters of 2 x 1 x 1 workgroups: they must divide"):
+        run(f, inputs(5, 1))
 
 
 @pytest.mark.parametrize(
@@ -359,9 +375,9 @@ def test_printf(compile_f, capfd):
       %real = arith.sitofp %v : i32 to f32
       gpu.printf "thread %lu: %4d, %x, %.2f, 100%%\n", %t, %v, %v, %real : index, i32, i32, f32
       %r = arith.addi %v, %v : i32"""
-    run(compile_f(launch(body)), i32([[26, -1]]))
+    run(compile_f(launch(body)), i32([[26, -1]] * 2000))
     expected = "thread 0:   26, 1a, 26.00, 100%\nthread 1:   -1, ffffffff, -1.00, 100%\n"
-    assert capfd.readouterr().out == expected
+    assert capfd.readouterr().out == 2000 * expected
 
 
 def test_a_module_with_its_own_symbols_under_async_ops(compile_f):

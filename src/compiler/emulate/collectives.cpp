@@ -3,7 +3,6 @@
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/emulate/device_functions.h"
 #include "compiler/emulate/workgroup.h"
-#include "compiler/settings.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
@@ -20,8 +19,7 @@ using arith::CmpIPredicate;
 class Meeting {
 public:
   Meeting(Workgroup &group, Operation *op, Value mask)
-      : group_(group), emit_(group.emit()), op_(op), mask_(mask),
-        lanes_(Settings::of(op).subgroupSize) {}
+      : group_(group), emit_(group.emit()), op_(op), mask_(mask), lanes_(group.lanes()) {}
 
   void run() {
     if (isa<gpu::BarrierOp, gpu::AllReduceOp>(op_))

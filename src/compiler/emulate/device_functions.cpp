@@ -83,8 +83,18 @@ DeviceInliner::DeviceInliner(ModuleOp module) : symbols_(module) {
         callers[symbols_.lookup(call.getCallee())].push_back(function);
       else if (needsThread(op))
         needThread_.insert(function);
+      else if (isa<gpu::PrintfOp>(op))
+        printing_.insert(function);
     });
   lower::spread(needThread_, callers);
+  lower::spread(printing_, callers);
+}
+
+bool DeviceInliner::prints(Operation *root) const {
+  return llvm::any_of(lower::collect<Operation *>(root), [&](Operation *op) {
+    auto call = dyn_cast<func::CallOp>(op);
+    return call ? printing_.contains(symbols_.lookup(call.getCallee())) : isa<gpu::PrintfOp>(op);
+  });
 }
 
 LogicalResult DeviceInliner::inlineInto(Operation *root) {

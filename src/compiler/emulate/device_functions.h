@@ -23,10 +23,13 @@ public:
   explicit DeviceInliner(mlir::ModuleOp module);
 
   mlir::LogicalResult inlineInto(mlir::Operation *root);
+  /// Whether `root`, or a function that it calls, has a gpu.printf.
+  bool prints(mlir::Operation *root) const;
 
 private:
   mlir::SymbolTable symbols_;
   llvm::DenseSet<mlir::Operation *> needThread_;
+  llvm::DenseSet<mlir::Operation *> printing_;
   llvm::SmallVector<mlir::Operation *> beingInlined_;
 };
 

@@ -9,6 +9,8 @@
 #include "compiler/emulate/grid.h"
 #include "compiler/emulate/passes.h"
 #include "compiler/emulate/workgroup.h"
+#include "compiler/lower/rewriting.h"
+#include "compiler/settings.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -54,13 +56,39 @@ void sinkWorkgroupMemory(gpu::LaunchOp launch) {
   }
 }
 
+/// A kernel that shuffles among more lanes than the target has is meant for a wider GPU.
+int64_t lanesOf(Operation *kernel) {
+  constexpr int64_t kWidest = 64;
+  int64_t lanes = Settings::of(kernel).subgroupSize;
+  const auto fit = [&](int64_t width) {
+    while (lanes < std::min(width, kWidest))
+      lanes *= 2;
+  };
+  kernel->walk([&](gpu::ShuffleOp op) { fit(getConstantIntValue(op.getWidth()).value_or(0)); });
+  kernel->walk([&](gpu::RotateOp op) { fit(op.getWidth()); });
+  return lanes;
+}
+
+void runInOrder(scf::ParallelOp loop) {
+  Emitter emit(loop);
+  scf::buildLoopNest(emit, loop.getLoc(), loop.getLowerBound(), loop.getUpperBound(),
+                     loop.getStep(), [&](OpBuilder &builder, Location, ValueRange ids) {
+                       lower::cloneRegion(builder, loop.getRegion(), ids);
+                     });
+  loop.erase();
+}
+
 class Launch {
 public:
   template <typename LaunchT>
   explicit Launch(LaunchT launch)
       : emit_(launch), sharedBytes_(launch.getDynamicSharedMemorySize()),
         grid_(Grid::checked(emit_, launch.getGridSizeOperandValues(),
-                            launch.getBlockSizeOperandValues())) {}
+                            launch.getBlockSizeOperandValues())) {
+    if (launch.hasClusterSize())
+      grid_.formClusters(
+          emit_, {launch.getClusterSizeX(), launch.getClusterSizeY(), launch.getClusterSizeZ()});
+  }
 
   void copyBody(gpu::LaunchOp launch) {
     sinkWorkgroupMemory(launch);
@@ -69,6 +97,11 @@ public:
     for (const Triple &values :
          {workgroup_, grid_.positionOf(emit_, thread_), grid_.counts, grid_.sizes})
       llvm::append_range(arguments, values);
+    if (launch.hasClusterSize()) {
+      for (auto [id, size] : llvm::zip_equal(workgroup_, grid_.clusterSizes))
+        arguments.push_back(arith::DivUIOp::create(emit_, id, size));
+      llvm::append_range(arguments, grid_.clusterSizes);
+    }
     addMemoryAndInline(launch, arguments);
   }
 
@@ -82,10 +115,16 @@ public:
     if (failed(inliner.inlineInto(kernel_)) || failed(refuseNestedLaunches()) ||
         failed(lowerAffineOps(kernel_)))
       return failure();
-    grid_.answerQueries(kernel_, workgroup_, thread_);
+    const int64_t lanes = lanesOf(kernel_);
+    grid_.answerQueries(kernel_, workgroup_, thread_, lanes);
     if (failed(placeWorkgroupMemory()))
       return failure();
-    return runInLockstep(kernel_, thread_, grid_.threads);
+    auto loop = kernel_->getParentOfType<scf::ParallelOp>();
+    if (failed(runInLockstep(kernel_, thread_, grid_.threads, lanes)))
+      return failure();
+    if (inliner.prints(loop))
+      runInOrder(loop);
+    return success();
   }
 
 private:
@@ -180,15 +219,8 @@ LogicalResult checkAttributions(KernelT kernel) {
   return success();
 }
 
-template <typename LaunchT>
-LogicalResult refuseClusters(LaunchT launch) {
-  if (launch.hasClusterSize())
-    return emitError(launch.getLoc(), "a launch with clusters cannot run on the CPU");
-  return success();
-}
-
 LogicalResult emulate(gpu::LaunchOp op, DeviceInliner &inliner) {
-  if (failed(refuseClusters(op)) || failed(checkAttributions(op)))
+  if (failed(checkAttributions(op)))
     return failure();
   Launch launch(op);
   launch.copyBody(op);
@@ -200,7 +232,7 @@ LogicalResult emulate(gpu::LaunchFuncOp op, DeviceInliner &inliner) {
   if (!kernel)
     return emitError(op.getLoc()) << "the kernel " << op.getKernel()
                                   << " is not a gpu.func, so it cannot run on the CPU";
-  if (failed(refuseClusters(op)) || failed(checkAttributions(kernel)))
+  if (failed(checkAttributions(kernel)))
     return failure();
   Launch launch(op);
   launch.copyBody(kernel, op.getKernelOperands());

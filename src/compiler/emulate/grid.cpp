@@ -1,7 +1,6 @@
 #include "compiler/emulate/grid.h"
 
 #include "compiler/dialect/rt_dialect.h"
-#include "compiler/settings.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -52,7 +51,8 @@ Triple indicesOf(Emitter &emit, gpu::KernelDim3 values) {
 } // namespace
 
 Grid Grid::checked(Emitter &emit, gpu::KernelDim3 counts, gpu::KernelDim3 sizes) {
-  Grid grid{indicesOf(emit, counts), indicesOf(emit, sizes), constant(emit, 1)};
+  Value one = constant(emit, 1);
+  Grid grid{indicesOf(emit, counts), indicesOf(emit, sizes), one, {one, one, one}};
   Ranges countRanges(emit);
   for (Value count : grid.counts)
     countRanges.expect(count, 0, INT32_MAX);
@@ -71,6 +71,17 @@ Grid Grid::checked(Emitter &emit, gpu::KernelDim3 counts, gpu::KernelDim3 sizes)
                        Twine(kMaxThreads),
                    grid.sizes);
   return grid;
+}
+
+void Grid::formClusters(Emitter &emit, gpu::KernelDim3 workgroups) {
+  clusterSizes = indicesOf(emit, workgroups);
+  Ranges ranges(emit);
+  for (auto [count, size] : llvm::zip_equal(counts, clusterSizes)) {
+    ranges.expect(size, 1, INT32_MAX);
+    Value divisor = emit.createOrFold<arith::MaxSIOp>(size, constant(emit, 1));
+    ranges.expect(emit.createOrFold<arith::RemUIOp>(count, divisor), 0, 0);
+  }
+  ranges.check("clusters of %d x %d x %d workgroups: they must divide the grid", clusterSizes);
 }
 
 void Grid::checkKnownSizes(Emitter &emit, gpu::GPUFuncOp kernel) const {
@@ -97,8 +108,8 @@ Triple Grid::positionOf(Emitter &emit, Value thread) const {
           emit.createOrFold<arith::DivUIOp>(row, sizes[1])};
 }
 
-void Grid::answerQueries(Operation *kernel, const Triple &workgroup, Value thread) const {
-  const int64_t subgroupSize = Settings::of(kernel).subgroupSize;
+void Grid::answerQueries(Operation *kernel, const Triple &workgroup, Value thread,
+                         int64_t subgroupSize) const {
   kernel->walk([&](Operation *op) {
     Emitter emit(op);
     const auto along = [](const Triple &values, auto query) {
@@ -115,6 +126,18 @@ void Grid::answerQueries(Operation *kernel, const Triple &workgroup, Value threa
               Value first =
                   arith::MulIOp::create(emit, along(workgroup, query), along(sizes, query));
               return arith::AddIOp::create(emit, first, along(positionOf(emit, thread), query));
+            })
+            .Case([&](gpu::ClusterDimBlocksOp query) { return along(clusterSizes, query); })
+            .Case([&](gpu::ClusterDimOp query) {
+              return arith::DivUIOp::create(emit, along(counts, query), along(clusterSizes, query));
+            })
+            .Case([&](gpu::ClusterIdOp query) {
+              return arith::DivUIOp::create(emit, along(workgroup, query),
+                                            along(clusterSizes, query));
+            })
+            .Case([&](gpu::ClusterBlockIdOp query) {
+              return arith::RemUIOp::create(emit, along(workgroup, query),
+                                            along(clusterSizes, query));
             })
             .Case([&](gpu::SubgroupSizeOp) { return lanes(); })
             .Case([&](gpu::LaneIdOp) { return arith::RemUIOp::create(emit, thread, lanes()); })

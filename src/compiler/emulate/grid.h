@@ -17,16 +17,20 @@ struct Grid {
   Triple sizes;
   /// The product of the sizes.
   mlir::Value threads;
+  /// In workgroups.
+  Triple clusterSizes;
 
   /// Takes integers of any type, and checks them.
   static Grid checked(lower::Emitter &emit, mlir::gpu::KernelDim3 counts,
                       mlir::gpu::KernelDim3 sizes);
+  void formClusters(lower::Emitter &emit, mlir::gpu::KernelDim3 workgroups);
   /// Checks the sizes against those that a kernel declares.
   void checkKnownSizes(lower::Emitter &emit, mlir::gpu::GPUFuncOp kernel) const;
 
   Triple positionOf(lower::Emitter &emit, mlir::Value thread) const;
   /// Replaces the ops under `kernel` that ask for ids and sizes.
-  void answerQueries(mlir::Operation *kernel, const Triple &workgroup, mlir::Value thread) const;
+  void answerQueries(mlir::Operation *kernel, const Triple &workgroup, mlir::Value thread,
+                     int64_t subgroupSize) const;
 };
 
 } // namespace rt::emulate

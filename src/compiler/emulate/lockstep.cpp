@@ -254,10 +254,10 @@ private:
 
 } // namespace
 
-LogicalResult runInLockstep(Operation *kernel, Value thread, Value size) {
+LogicalResult runInLockstep(Operation *kernel, Value thread, Value size, int64_t lanes) {
   if (failed(simplifyControlFlow(kernel)))
     return failure();
-  Workgroup group(kernel, thread, size);
+  Workgroup group(kernel, thread, size, lanes);
   Lockstep(group).runBlock(kernel->getRegion(0).front(), nullptr);
   if (group.hasFailed())
     return failure();

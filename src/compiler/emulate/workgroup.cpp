@@ -68,8 +68,8 @@ void Turn::run(Operation *original) {
   group_.emit_.clone(*original, values_);
 }
 
-Workgroup::Workgroup(Operation *kernel, Value thread, Value size)
-    : kernel_(kernel), thread_(thread), size_(size), emit_(kernel),
+Workgroup::Workgroup(Operation *kernel, Value thread, Value size, int64_t lanes)
+    : kernel_(kernel), thread_(thread), size_(size), lanes_(lanes), emit_(kernel),
       start_(constant(0).getDefiningOp()) {}
 
 void Workgroup::forEachThread(Value mask, function_ref<void(Turn &)> body) {

@@ -43,10 +43,12 @@ class Workgroup {
 public:
   /// `kernel` holds what one thread does, in terms of `thread`, its number. The code for `size`
   /// threads is built before it.
-  Workgroup(mlir::Operation *kernel, mlir::Value thread, mlir::Value size);
+  Workgroup(mlir::Operation *kernel, mlir::Value thread, mlir::Value size, int64_t lanes);
 
   lower::Emitter &emit() { return emit_; }
   mlir::Value size() const { return size_; }
+  /// The size of a subgroup.
+  int64_t lanes() const { return lanes_; }
   mlir::Value constant(int64_t value) { return mlir::arith::ConstantIndexOp::create(emit_, value); }
 
   /// Gives a turn to each thread for which `mask`, an array of i1, holds. A null mask holds for
@@ -76,6 +78,7 @@ private:
   mlir::Operation *kernel_;
   mlir::Value thread_;
   mlir::Value size_;
+  int64_t lanes_;
   lower::Emitter emit_;
   /// Arrays are allocated before this op.
   mlir::Operation *start_;
@@ -88,6 +91,7 @@ private:
 void emitCollective(Workgroup &group, mlir::Operation *op, mlir::Value mask);
 
 /// Replaces `kernel`, a one-block op, with code for all threads.
-mlir::LogicalResult runInLockstep(mlir::Operation *kernel, mlir::Value thread, mlir::Value size);
+mlir::LogicalResult runInLockstep(mlir::Operation *kernel, mlir::Value thread, mlir::Value size,
+                                  int64_t lanes);
 
 } // namespace rt::emulate

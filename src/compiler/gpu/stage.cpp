@@ -5,6 +5,7 @@
 #include "compiler/cpu/generator.h"
 #include "compiler/device/target.h"
 #include "compiler/gpu/kernels.h"
+#include "compiler/map_forall/passes.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/Pass.h"
@@ -65,7 +66,10 @@ void emitGpuKernels(ModuleOp module) {
 struct EmitGpuKernelsPass : PassWrapper<EmitGpuKernelsPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EmitGpuKernelsPass)
   StringRef getArgument() const override { return "rt-emit-gpu-kernels"; }
-  void runOnOperation() override { getOperation().walk(emitGpuKernels); }
+  void runOnOperation() override {
+    map_forall::mapToLaunches(getOperation());
+    getOperation().walk(emitGpuKernels);
+  }
 };
 
 } // namespace

@@ -1,6 +1,8 @@
+#include "compiler/device/target.h"
 #include "compiler/emulate/passes.h"
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
+#include "compiler/map_forall/passes.h"
 #include "compiler/stages.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -72,6 +74,11 @@ void populateFirstHalf(OpPassManager &passes) {
   addImportStage(passes);
   addBufferizeStep(passes);
   addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);
+  addStep(passes, "rt-map-forall", [](ModuleOp module) {
+    if (device::targetOf(module))
+      map_forall::mapToLaunches(module);
+    return success();
+  });
   addStep(passes, "rt-emulate-launches", emulate::emulateLaunches);
   addStep(passes, "rt-move-to-host", lower::moveToHost);
   // Before the loops are made: a linalg op's own loads are covered by its shape checks.
