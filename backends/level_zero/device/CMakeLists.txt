@@ -1,0 +1,5 @@
+find_path(RT_LEVEL_ZERO_INCLUDE_DIR level_zero/ze_api.h)
+if(NOT RT_LEVEL_ZERO_INCLUDE_DIR)
+  message(FATAL_ERROR "Level Zero's headers are missing: install libze-dev")
+endif()
+target_include_directories(rt_backend_level_zero SYSTEM PRIVATE ${RT_LEVEL_ZERO_INCLUDE_DIR})

@@ -1,0 +1,112 @@
+// Intel GPUs, as the table of backend.h.
+#include "queue.h"
+
+#include <cstdio>
+#include <memory>
+
+namespace rt::backends::level_zero {
+namespace {
+
+template <typename Body> rt_code guarded(rt_backend_message *why, Body body) {
+  auto report = [&](rt_code code, const std::exception &error) {
+    std::snprintf(why->text, sizeof why->text, "%s", error.what());
+    return code;
+  };
+  try {
+    body();
+    return RT_OK;
+  } catch (const Error &error) {
+    return report(error.code(), error);
+  } catch (const std::bad_alloc &error) {
+    return report(RT_ERROR_OUT_OF_MEMORY, error);
+  } catch (const std::exception &error) {
+    return report(RT_ERROR_INTERNAL, error);
+  }
+}
+
+Device &unwrap(rt_backend_device *device) { return *reinterpret_cast<Device *>(device); }
+Image &unwrap(rt_backend_image *image) { return *reinterpret_cast<Image *>(image); }
+Kernel &unwrap(rt_backend_kernel *kernel) { return *reinterpret_cast<Kernel *>(kernel); }
+Queue &unwrap(rt_backend_queue *queue) { return *reinterpret_cast<Queue *>(queue); }
+
+template <typename Handle> rt_code destroy(Handle *handle, rt_backend_message *why) {
+  using Object = std::remove_reference_t<decltype(unwrap(handle))>;
+  return guarded(why, [&] { std::unique_ptr<Object>(&unwrap(handle))->destroy(); });
+}
+
+rt_code countDevices(int32_t *count, rt_backend_message *why) {
+  return guarded(why, [&] { *count = static_cast<int32_t>(findGpus().size()); });
+}
+
+rt_code describeDevice(int32_t index, rt_backend_device_info *info, rt_backend_message *why) {
+  return guarded(why, [&] { describe(gpuAt(index), *info); });
+}
+
+rt_code openDevice(int32_t index, rt_backend_device **out, rt_backend_message *why) {
+  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_device *>(new Device(gpuAt(index))); });
+}
+
+rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_message *why) {
+  return guarded(why, [&] { *out = unwrap(device).allocate(size); });
+}
+
+rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(device).release(memory); });
+}
+
+rt_code loadImage(rt_backend_device *device, const void *bytes, size_t size, const char *buildFlags,
+                  rt_backend_image **out, rt_backend_message *why) {
+  return guarded(why, [&] {
+    *out = reinterpret_cast<rt_backend_image *>(new Image(unwrap(device), bytes, size, buildFlags));
+  });
+}
+
+rt_code findKernel(rt_backend_image *image, const char *name, rt_backend_kernel **out,
+                   rt_backend_message *why) {
+  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_kernel *>(&unwrap(image).kernel(name)); });
+}
+
+rt_code createQueue(rt_backend_device *device, rt_backend_queue **out, rt_backend_message *why) {
+  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_queue *>(new Queue(unwrap(device))); });
+}
+
+// The driver tells the direction from the addresses.
+rt_code copy(rt_backend_queue *queue, rt_copy_direction, void *to, const void *from, size_t size,
+             rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(queue).copy(to, from, size); });
+}
+
+rt_code launch(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch,
+               rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(queue).launch(unwrap(kernel), *launch); });
+}
+
+rt_code wait(rt_backend_queue *queue, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(queue).wait(); });
+}
+
+} // namespace
+
+const rt_backend *table() {
+  static constexpr rt_backend kTable{
+      .struct_size = sizeof(rt_backend),
+      .name = "level_zero",
+      .count_devices = countDevices,
+      .describe_device = describeDevice,
+      .open_device = openDevice,
+      .close_device = destroy<rt_backend_device>,
+      .allocate = allocate,
+      .release = release,
+      .load_image = loadImage,
+      .unload_image = destroy<rt_backend_image>,
+      .find_kernel = findKernel,
+      .create_queue = createQueue,
+      .destroy_queue = destroy<rt_backend_queue>,
+      .copy = copy,
+      .launch = launch,
+      .wait = wait,
+  };
+  return &kTable;
+}
+
+} // namespace rt::backends::level_zero

@@ -1,0 +1,28 @@
+#include "controls.h"
+
+#include <string_view>
+
+using rt::test_gpus::controls;
+
+rt::test_gpus::Controls &rt::test_gpus::controls() {
+  static auto *state = new Controls(); // callers may still destroy things while the process exits
+  return *state;
+}
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void rt_test_gpu_fail(const char *function, int64_t nth) { controls().arm(function, nth); }
+
+const char *rt_test_gpu_failed() { return controls().failed(); }
+
+int64_t rt_test_gpu_counter(const char *name) {
+  const std::string_view counter = name;
+  if (counter == "live_objects")
+    return controls().liveObjects;
+  if (counter == "launches")
+    return controls().launches;
+  return counter == "waits" ? controls().waits.load() : -1;
+}
+}
+#pragma GCC visibility pop
