@@ -10,6 +10,8 @@ BASE_PYTHON ?= /usr/bin/python3
 BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmock-dev libgtest-dev \
   libmlir-22-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
   python3-dev python3-venv zlib1g-dev
+# Headers and loaders for the backends and the test GPUs.
+BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 SANITIZER_PACKAGES := libclang-rt-22-dev
 
@@ -21,7 +23,7 @@ CONFIGURE_SANITIZED := $(CONFIGURE) -DCMAKE_BUILD_TYPE=RelWithDebInfo -DRT_BUILD
   -DCMAKE_DISABLE_FIND_PACKAGE_nanobind=ON
 CTEST := ctest --output-on-failure --no-tests=error --timeout 900 -j $(JOBS)
 
-SOURCE_FOLDERS := benchmarks bindings_c bindings_python examples include src tests tools
+SOURCE_FOLDERS := backends benchmarks bindings_c bindings_python examples include src tests tools
 FILES ?= $(shell find $(wildcard $(SOURCE_FOLDERS)) -type f \
   \( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.py' -o -name '*.pyi' \))
 C_FILES = $(filter %.c %.cpp %.h %.hpp,$(FILES))
@@ -30,7 +32,7 @@ TIDY_FILES = $(filter-out src/compiler/%,$(filter %.c %.cpp,$(FILES))) $(sort \
   $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
-.PHONY: build demo test lint format bench sanitize fuzz install clean help
+.PHONY: build demo test pocl lint format bench sanitize fuzz install clean help
 .PHONY: build-packages lint-packages sanitizer-packages
 .NOTPARALLEL:
 
@@ -40,8 +42,13 @@ build: build/build.ninja ## Build into build/bin, build/lib and build/python
 demo: build ## Compile and run an example
 	build/bin/demo
 
-test: build ## Run the tests; TESTS=regex picks some
+test: build pocl ## Run the tests; TESTS=regex picks some
 	$(CTEST) --test-dir build $(if $(TESTS),-R '$(TESTS)')
+
+# Debian 12's PoCL has neither SPIR-V nor subgroups. Without this one, tests that run SPIR-V are skipped.
+pocl: ## Install PoCL into .pocl for the test Intel GPU, if micromamba is present
+	@test -e .pocl/lib/libpocl.so.2 || ! command -v micromamba >/dev/null || \
+	  micromamba create --yes --quiet --prefix "$(CURDIR)/.pocl" --channel conda-forge pocl=7.1
 
 # clang-tidy needs the generated and the precompiled headers.
 lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some

@@ -17,6 +17,8 @@ if(NOT RT_BUILD_COMPILER)
   return()
 endif()
 
+add_subdirectory(gpus)
+
 find_package(Python QUIET COMPONENTS Interpreter)
 execute_process(COMMAND "${Python_EXECUTABLE}" -c "import lit, pytest"
                 RESULT_VARIABLE missing OUTPUT_QUIET ERROR_QUIET)
@@ -36,11 +38,15 @@ set(environment
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     RT_BUILD_DIR=set:${PROJECT_BINARY_DIR})
-foreach(folder python cli random)
+foreach(folder python cli random gpu)
+  set(launcher "")
+  if(folder STREQUAL gpu)
+    set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-test-gpus)
+  endif()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/test_*.py)
   foreach(file ${files})
     add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-             COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/${file})
+             COMMAND ${launcher} ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/${file})
     set_tests_properties(${file} PROPERTIES LABELS ${folder} ENVIRONMENT_MODIFICATION "${environment}")
   endforeach()
 endforeach()

@@ -24,7 +24,8 @@ static rt_code is_usable(cl_device_id id, int *usable, rt_backend_message *why) 
 }
 
 /* Adds the platform's usable devices to the `*count` that are in `found`. */
-static rt_code add_devices(cl_platform_id platform, cl_device_id *found, int32_t *count, rt_backend_message *why) {
+static rt_code add_devices(cl_platform_id platform, cl_device_id *found, int32_t *count,
+                           rt_backend_message *why) {
   cl_device_id ids[MAX_DEVICES];
   cl_uint id_count = 0;
   cl_int status = clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &id_count);
@@ -80,7 +81,8 @@ rt_code describe_device(int32_t index, rt_backend_device_info *info, rt_backend_
   size_t threads = 0, sizes[3];
   TRY(clGetDeviceInfo, id, CL_DEVICE_NAME, sizeof info->name, info->name, NULL);
   TRY(clGetDeviceInfo, id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->memory_bytes, NULL);
-  TRY(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &info->max_workgroup_memory_bytes, NULL);
+  TRY(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong),
+      &info->max_workgroup_memory_bytes, NULL);
   TRY(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof threads, &threads, NULL);
   TRY(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof sizes, sizes, NULL);
   snprintf(info->image_format, sizeof info->image_format, "spirv");

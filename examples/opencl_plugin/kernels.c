@@ -17,21 +17,25 @@ struct rt_backend_kernel {
   rt_backend_kernel *next;
 };
 
-static rt_code build(cl_program program, cl_device_id id, const char *flags, rt_backend_message *why) {
+static rt_code build(cl_program program, cl_device_id id, const char *flags,
+                     rt_backend_message *why) {
   cl_int status = clBuildProgram(program, 1, &id, flags, NULL, NULL);
   if (status == CL_SUCCESS)
     return RT_OK;
   size_t size = 0;
   char *log = NULL;
-  int has_log = clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) == CL_SUCCESS &&
+  int has_log =
+      clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size) == CL_SUCCESS &&
       (log = calloc(size + 1, 1)) &&
       clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_LOG, size, log, NULL) == CL_SUCCESS;
-  fail(why, RT_ERROR_DEVICE, "clBuildProgram failed with status %d: %s", status, has_log ? log : "no log");
+  fail(why, RT_ERROR_DEVICE, "clBuildProgram failed with status %d: %s", status,
+       has_log ? log : "no log");
   free(log);
   return RT_ERROR_DEVICE;
 }
 
-rt_code load_image(rt_backend_device *device, const void *bytes, size_t size, const char *build_flags, rt_backend_image **out, rt_backend_message *why) {
+rt_code load_image(rt_backend_device *device, const void *bytes, size_t size,
+                   const char *build_flags, rt_backend_image **out, rt_backend_message *why) {
   cl_int status = CL_SUCCESS;
   cl_program program = clCreateProgramWithIL(device->context, bytes, size, &status);
   if (status != CL_SUCCESS)
@@ -65,7 +69,8 @@ rt_code unload_image(rt_backend_image *image, rt_backend_message *why) {
   return code == RT_OK ? check(status, "clReleaseProgram", why) : code;
 }
 
-rt_code find_kernel(rt_backend_image *image, const char *name, rt_backend_kernel **out, rt_backend_message *why) {
+rt_code find_kernel(rt_backend_image *image, const char *name, rt_backend_kernel **out,
+                    rt_backend_message *why) {
   rt_backend_kernel *kernel = malloc(sizeof *kernel);
   if (!kernel)
     return check(CL_OUT_OF_HOST_MEMORY, "malloc", why);
@@ -85,7 +90,8 @@ rt_code find_kernel(rt_backend_image *image, const char *name, rt_backend_kernel
   return RT_OK;
 }
 
-static rt_code enqueue(cl_command_queue queue, cl_kernel kernel, const rt_launch *launch, rt_backend_message *why) {
+static rt_code enqueue(cl_command_queue queue, cl_kernel kernel, const rt_launch *launch,
+                       rt_backend_message *why) {
   for (cl_uint i = 0; i < launch->argument_count; ++i) {
     const rt_kernel_argument *argument = &launch->arguments[i];
     if (argument->kind == RT_KERNEL_POINTER)
@@ -102,7 +108,8 @@ static rt_code enqueue(cl_command_queue queue, cl_kernel kernel, const rt_launch
   return RT_OK;
 }
 
-rt_code launch_kernel(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch, rt_backend_message *why) {
+rt_code launch_kernel(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch,
+                      rt_backend_message *why) {
   pthread_mutex_lock(&kernel->image->mutex);
   rt_code code = enqueue(queue->handle, kernel->handle, launch, why);
   pthread_mutex_unlock(&kernel->image->mutex);

@@ -17,11 +17,13 @@ rt_code check(cl_int status, const char *call, rt_backend_message *why) {
   if (status == CL_SUCCESS)
     return RT_OK;
   int no_memory = status == CL_OUT_OF_HOST_MEMORY || status == CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  return fail(why, no_memory ? RT_ERROR_OUT_OF_MEMORY : RT_ERROR_DEVICE, "%s failed with status %d", call, status);
+  return fail(why, no_memory ? RT_ERROR_OUT_OF_MEMORY : RT_ERROR_DEVICE, "%s failed with status %d",
+              call, status);
 }
 
 /* Kernels take plain addresses, which a cl_mem buffer does not have. */
-static rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_message *why) {
+static rt_code allocate(rt_backend_device *device, size_t size, void **out,
+                        rt_backend_message *why) {
   *out = clSVMAlloc(device->context, CL_MEM_READ_WRITE, size, 64);
   return *out ? RT_OK : fail(why, RT_ERROR_OUT_OF_MEMORY, "clSVMAlloc failed for %zu bytes", size);
 }
@@ -33,7 +35,8 @@ static rt_code release(rt_backend_device *device, void *memory, rt_backend_messa
 }
 
 /* OpenCL's queues are in order unless they are told otherwise. */
-static rt_code create_queue(rt_backend_device *device, rt_backend_queue **out, rt_backend_message *why) {
+static rt_code create_queue(rt_backend_device *device, rt_backend_queue **out,
+                            rt_backend_message *why) {
   rt_backend_queue *queue = malloc(sizeof *queue);
   if (!queue)
     return check(CL_OUT_OF_HOST_MEMORY, "malloc", why);
@@ -53,7 +56,8 @@ static rt_code destroy_queue(rt_backend_queue *queue, rt_backend_message *why) {
   return RT_OK;
 }
 
-static rt_code copy(rt_backend_queue *queue, rt_copy_direction direction, void *to, const void *from, size_t size, rt_backend_message *why) {
+static rt_code copy(rt_backend_queue *queue, rt_copy_direction direction, void *to,
+                    const void *from, size_t size, rt_backend_message *why) {
   (void)direction;
   TRY(clEnqueueSVMMemcpy, queue->handle, CL_FALSE, to, from, size, 0, NULL, NULL);
   return RT_OK;

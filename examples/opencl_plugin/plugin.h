@@ -16,16 +16,17 @@ struct rt_backend_queue {
 };
 
 /* Writes the message, and returns `code`. */
-__attribute__((format(printf, 3, 4))) rt_code fail(rt_backend_message *why, rt_code code, const char *format, ...);
+__attribute__((format(printf, 3, 4))) rt_code fail(rt_backend_message *why, rt_code code,
+                                                   const char *format, ...);
 /* RT_OK for CL_SUCCESS; otherwise a failure that names `call`. */
 rt_code check(cl_int status, const char *call, rt_backend_message *why);
 
 /* Calls an OpenCL function, and returns from the caller if it fails. */
-#define TRY(function, ...) \
-  do { \
-    rt_code tried = check(function(__VA_ARGS__), #function, why); \
-    if (tried != RT_OK) \
-      return tried; \
+#define TRY(function, ...)                                                                         \
+  do {                                                                                             \
+    rt_code tried = check(function(__VA_ARGS__), #function, why);                                  \
+    if (tried != RT_OK)                                                                            \
+      return tried;                                                                                \
   } while (0)
 
 /* devices.c */
@@ -35,9 +36,12 @@ rt_code open_device(int32_t index, rt_backend_device **out, rt_backend_message *
 rt_code close_device(rt_backend_device *device, rt_backend_message *why);
 
 /* kernels.c */
-rt_code load_image(rt_backend_device *device, const void *bytes, size_t size, const char *build_flags, rt_backend_image **out, rt_backend_message *why);
+rt_code load_image(rt_backend_device *device, const void *bytes, size_t size,
+                   const char *build_flags, rt_backend_image **out, rt_backend_message *why);
 rt_code unload_image(rt_backend_image *image, rt_backend_message *why);
-rt_code find_kernel(rt_backend_image *image, const char *name, rt_backend_kernel **out, rt_backend_message *why);
-rt_code launch_kernel(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch, rt_backend_message *why);
+rt_code find_kernel(rt_backend_image *image, const char *name, rt_backend_kernel **out,
+                    rt_backend_message *why);
+rt_code launch_kernel(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch,
+                      rt_backend_message *why);
 
 #endif

@@ -63,6 +63,11 @@ Gpu gpuAt(int32_t index) {
 void describe(Gpu gpu, rt_backend_device_info &info) {
   std::snprintf(info.name, sizeof info.name, "%s", propertiesOf(gpu.handle).name);
   std::snprintf(info.image_format, sizeof info.image_format, "spirv");
+  // Images are portable but for f64, which the target "dg2" keeps on the host.
+  auto features = tagged<ze_device_module_properties_t>(ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
+  loader().zeDeviceGetModuleProperties(gpu.handle, &features);
+  if (!(features.flags & ZE_DEVICE_MODULE_FLAG_FP64))
+    std::snprintf(info.architecture, sizeof info.architecture, "dg2");
 
   for (const auto &memory :
        listOf(tagged<ze_device_memory_properties_t>(ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES),

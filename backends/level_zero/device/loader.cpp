@@ -10,8 +10,8 @@ namespace {
 
 std::string nameOf(ze_result_t status) {
   switch (status) {
-#define RT_NAME(name) \
-  case name: \
+#define RT_NAME(name)                                                                              \
+  case name:                                                                                       \
     return #name;
     RT_NAME(ZE_RESULT_NOT_READY)
     RT_NAME(ZE_RESULT_ERROR_DEVICE_LOST)
@@ -67,7 +67,8 @@ rt_code codeOf(ze_result_t status) {
   }
 }
 
-template <typename Pointer> void bind(Function<Pointer> &function, void *library, const char *path) {
+template <typename Pointer>
+void bind(Function<Pointer> &function, void *library, const char *path) {
   function.unchecked = reinterpret_cast<Pointer>(dlsym(library, function.name));
   if (!function.unchecked)
     throw Error(RT_ERROR_UNAVAILABLE,
@@ -87,9 +88,10 @@ Loader openLoader() {
 #define RT_BIND(name) bind(opened.name, library, path);
   RT_LEVEL_ZERO_FUNCTIONS(RT_BIND)
 #undef RT_BIND
-  if (ze_result_t status = opened.zeInit.unchecked(ZE_INIT_FLAG_GPU_ONLY); status != ZE_RESULT_SUCCESS)
-    throw Error(RT_ERROR_UNAVAILABLE,
-                "the Level Zero loader found no driver with a GPU (zeInit: " + nameOf(status) + ")");
+  if (ze_result_t status = opened.zeInit.unchecked(ZE_INIT_FLAG_GPU_ONLY);
+      status != ZE_RESULT_SUCCESS)
+    throw Error(RT_ERROR_UNAVAILABLE, "the Level Zero loader found no driver with a GPU (zeInit: " +
+                                          nameOf(status) + ")");
   return opened;
 }
 

@@ -10,44 +10,47 @@
 namespace rt::backends::level_zero {
 
 // All are in version 1.0 of the API, so every loader has them.
-#define RT_LEVEL_ZERO_FUNCTIONS(X) \
-  X(zeInit) \
-  X(zeDriverGet) \
-  X(zeDeviceGet) \
-  X(zeDeviceGetProperties) \
-  X(zeDeviceGetComputeProperties) \
-  X(zeDeviceGetMemoryProperties) \
-  X(zeDeviceGetCommandQueueGroupProperties) \
-  X(zeContextCreate) \
-  X(zeContextDestroy) \
-  X(zeMemAllocDevice) \
-  X(zeMemFree) \
-  X(zeModuleCreate) \
-  X(zeModuleDestroy) \
-  X(zeModuleBuildLogGetString) \
-  X(zeModuleBuildLogDestroy) \
-  X(zeKernelCreate) \
-  X(zeKernelDestroy) \
-  X(zeKernelSetGroupSize) \
-  X(zeKernelSetArgumentValue) \
-  X(zeCommandQueueCreate) \
-  X(zeCommandQueueDestroy) \
-  X(zeCommandQueueExecuteCommandLists) \
-  X(zeCommandQueueSynchronize) \
-  X(zeCommandListCreate) \
-  X(zeCommandListDestroy) \
-  X(zeCommandListClose) \
-  X(zeCommandListReset) \
-  X(zeCommandListAppendBarrier) \
-  X(zeCommandListAppendMemoryCopy) \
+#define RT_LEVEL_ZERO_FUNCTIONS(X)                                                                 \
+  X(zeInit)                                                                                        \
+  X(zeDriverGet)                                                                                   \
+  X(zeDeviceGet)                                                                                   \
+  X(zeDeviceGetProperties)                                                                         \
+  X(zeDeviceGetComputeProperties)                                                                  \
+  X(zeDeviceGetMemoryProperties)                                                                   \
+  X(zeDeviceGetModuleProperties)                                                                   \
+  X(zeDeviceGetCommandQueueGroupProperties)                                                        \
+  X(zeContextCreate)                                                                               \
+  X(zeContextDestroy)                                                                              \
+  X(zeMemAllocDevice)                                                                              \
+  X(zeMemFree)                                                                                     \
+  X(zeModuleCreate)                                                                                \
+  X(zeModuleDestroy)                                                                               \
+  X(zeModuleBuildLogGetString)                                                                     \
+  X(zeModuleBuildLogDestroy)                                                                       \
+  X(zeKernelCreate)                                                                                \
+  X(zeKernelDestroy)                                                                               \
+  X(zeKernelSetGroupSize)                                                                          \
+  X(zeKernelSetArgumentValue)                                                                      \
+  X(zeCommandQueueCreate)                                                                          \
+  X(zeCommandQueueDestroy)                                                                         \
+  X(zeCommandQueueExecuteCommandLists)                                                             \
+  X(zeCommandQueueSynchronize)                                                                     \
+  X(zeCommandListCreate)                                                                           \
+  X(zeCommandListDestroy)                                                                          \
+  X(zeCommandListClose)                                                                            \
+  X(zeCommandListReset)                                                                            \
+  X(zeCommandListAppendBarrier)                                                                    \
+  X(zeCommandListAppendMemoryCopy)                                                                 \
   X(zeCommandListAppendLaunchKernel)
 
 /// Names the call and its status, then `detail` if there is any.
 Error failure(const char *function, ze_result_t status, const std::string &detail = {});
 
 /// Calling one throws unless it succeeds.
-template <typename Pointer> struct Function;
-template <typename... Parameters> struct Function<ze_result_t (*)(Parameters...)> {
+template <typename Pointer>
+struct Function;
+template <typename... Parameters>
+struct Function<ze_result_t (*)(Parameters...)> {
   const char *name;
   ze_result_t (*unchecked)(Parameters...) = nullptr;
 
@@ -68,7 +71,8 @@ const Loader &loader();
 
 /// Owns a handle. `destroy` reports a failure; the destructor cannot, and so only finds something
 /// left to do while an earlier failure is on its way to the caller.
-template <typename Handle, auto Destroy> class Owned {
+template <typename Handle, auto Destroy>
+class Owned {
 public:
   Owned() = default;
   Owned(const Owned &) = delete;
@@ -90,7 +94,8 @@ private:
 };
 
 /// A zeroed structure of the API, tagged with its type.
-template <typename Structure> Structure tagged(ze_structure_type_t type) {
+template <typename Structure>
+Structure tagged(ze_structure_type_t type) {
   Structure structure{};
   structure.stype = type;
   return structure;

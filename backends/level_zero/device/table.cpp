@@ -7,7 +7,8 @@
 namespace rt::backends::level_zero {
 namespace {
 
-template <typename Body> rt_code guarded(rt_backend_message *why, Body body) {
+template <typename Body>
+rt_code guarded(rt_backend_message *why, Body body) {
   auto report = [&](rt_code code, const std::exception &error) {
     std::snprintf(why->text, sizeof why->text, "%s", error.what());
     return code;
@@ -29,7 +30,8 @@ Image &unwrap(rt_backend_image *image) { return *reinterpret_cast<Image *>(image
 Kernel &unwrap(rt_backend_kernel *kernel) { return *reinterpret_cast<Kernel *>(kernel); }
 Queue &unwrap(rt_backend_queue *queue) { return *reinterpret_cast<Queue *>(queue); }
 
-template <typename Handle> rt_code destroy(Handle *handle, rt_backend_message *why) {
+template <typename Handle>
+rt_code destroy(Handle *handle, rt_backend_message *why) {
   using Object = std::remove_reference_t<decltype(unwrap(handle))>;
   return guarded(why, [&] { std::unique_ptr<Object>(&unwrap(handle))->destroy(); });
 }
@@ -43,7 +45,8 @@ rt_code describeDevice(int32_t index, rt_backend_device_info *info, rt_backend_m
 }
 
 rt_code openDevice(int32_t index, rt_backend_device **out, rt_backend_message *why) {
-  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_device *>(new Device(gpuAt(index))); });
+  return guarded(why,
+                 [&] { *out = reinterpret_cast<rt_backend_device *>(new Device(gpuAt(index))); });
 }
 
 rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_message *why) {
@@ -63,11 +66,13 @@ rt_code loadImage(rt_backend_device *device, const void *bytes, size_t size, con
 
 rt_code findKernel(rt_backend_image *image, const char *name, rt_backend_kernel **out,
                    rt_backend_message *why) {
-  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_kernel *>(&unwrap(image).kernel(name)); });
+  return guarded(
+      why, [&] { *out = reinterpret_cast<rt_backend_kernel *>(&unwrap(image).kernel(name)); });
 }
 
 rt_code createQueue(rt_backend_device *device, rt_backend_queue **out, rt_backend_message *why) {
-  return guarded(why, [&] { *out = reinterpret_cast<rt_backend_queue *>(new Queue(unwrap(device))); });
+  return guarded(why,
+                 [&] { *out = reinterpret_cast<rt_backend_queue *>(new Queue(unwrap(device))); });
 }
 
 // The driver tells the direction from the addresses.

@@ -8,7 +8,9 @@
 
 struct _ze_command_list_handle_t : rt::test_gpus::Object {
   using Object::Object;
-  const rt::test_gpus::Memory &memory() const { return static_cast<ze_context_handle_t>(parent)->memory; }
+  const rt::test_gpus::Memory &memory() const {
+    return static_cast<ze_context_handle_t>(parent)->memory;
+  }
 
   ze_device_handle_t device = nullptr;
   uint32_t group = 0;
@@ -35,7 +37,8 @@ void createList(ze_context_handle_t context, ze_device_handle_t device,
 }
 
 void resetList(ze_command_list_handle_t list) {
-  require(!list->submitted, "the list has not been waited for", ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
+  require(!list->submitted, "the list has not been waited for",
+          ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
   list->closed = false;
   list->betweenBarriers.assign(1, {});
 }
@@ -47,12 +50,15 @@ void destroyList(ze_command_list_handle_t list) {
 
 void closeList(ze_command_list_handle_t list) { list->closed = true; }
 
-void requireAppendable(ze_command_list_handle_t list, ze_event_handle_t signal, uint32_t waitCount) {
+void requireAppendable(ze_command_list_handle_t list, ze_event_handle_t signal,
+                       uint32_t waitCount) {
   require(!list->closed, "the list is closed");
-  require(!signal && waitCount == 0, "events are not supported", ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
+  require(!signal && waitCount == 0, "events are not supported",
+          ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
 }
 
-void appendBarrier(ze_command_list_handle_t list, ze_event_handle_t signal, uint32_t waitCount, ze_event_handle_t *) {
+void appendBarrier(ze_command_list_handle_t list, ze_event_handle_t signal, uint32_t waitCount,
+                   ze_event_handle_t *) {
   requireAppendable(list, signal, waitCount);
   list->betweenBarriers.emplace_back();
 }
@@ -64,15 +70,18 @@ void appendCopy(ze_command_list_handle_t list, void *to, const void *from, size_
   require(std::max(target, source) - std::min(target, source) >= size, "the ranges overlap",
           ZE_RESULT_ERROR_OVERLAPPING_REGIONS);
   auto bytesAt = [list, size](uint64_t address) {
-    return isDeviceAddress(address) ? list->memory().resolve(address, size) : reinterpret_cast<uint8_t *>(address);
+    return isDeviceAddress(address) ? list->memory().resolve(address, size)
+                                    : reinterpret_cast<uint8_t *>(address);
   };
   // Checked now, and again when the copy runs, by when the memory may have been freed.
   bytesAt(target);
   bytesAt(source);
-  list->betweenBarriers.back().emplace_back([=] { std::memcpy(bytesAt(target), bytesAt(source), size); });
+  list->betweenBarriers.back().emplace_back(
+      [=] { std::memcpy(bytesAt(target), bytesAt(source), size); });
 }
 
-void runKernel(const std::weak_ptr<pocl::Program> &module, const std::string &name, pocl::Launch launch, const Memory &memory) {
+void runKernel(const std::weak_ptr<pocl::Program> &module, const std::string &name,
+               pocl::Launch launch, const Memory &memory) {
   const std::shared_ptr<pocl::Program> program = module.lock();
   require(program != nullptr, "a module was destroyed before its kernel ran");
   std::vector<uint64_t> addresses;
@@ -90,37 +99,46 @@ void runKernel(const std::weak_ptr<pocl::Program> &module, const std::string &na
       throw Refusal(ZE_RESULT_ERROR_DEVICE_LOST, "kernel " + name + " wrote outside an allocation");
 }
 
-void appendLaunch(ze_command_list_handle_t list, ze_kernel_handle_t kernel, const ze_group_count_t *groups,
-                  ze_event_handle_t signal, uint32_t waitCount, ze_event_handle_t *) {
+void appendLaunch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                  const ze_group_count_t *groups, ze_event_handle_t signal, uint32_t waitCount,
+                  ze_event_handle_t *) {
   requireAppendable(list, signal, waitCount);
-  require(list->group == kComputeGroup, "this group of queues only copies", ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE);
+  require(list->group == kComputeGroup, "this group of queues only copies",
+          ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE);
   require(kernel->parent->parent == list->parent, "the kernel belongs to another context");
   require(kernel->groupSize.has_value(), "the group size is not set");
-  require(kernel->arguments.size() == kernel->signature.parameters.size(), "an argument is not set");
-  pocl::Launch launch{kernel->signature.parameters, {}, *kernel->groupSize,
+  require(kernel->arguments.size() == kernel->signature.parameters.size(),
+          "an argument is not set");
+  pocl::Launch launch{kernel->signature.parameters,
+                      {},
+                      *kernel->groupSize,
                       {groups->groupCountX, groups->groupCountY, groups->groupCountZ}};
   for (uint32_t count : launch.groupCount)
-    require(count >= 1 && count <= list->device->maxGroupCount, "the group count is outside the device's limits");
+    require(count >= 1 && count <= list->device->maxGroupCount,
+            "the group count is outside the device's limits");
   for (const auto &[index, value] : kernel->arguments)
     launch.arguments.push_back(value);
-  list->betweenBarriers.back().emplace_back([program = kernel->program, name = kernel->name, launch, list] {
-    runKernel(program, name, launch, list->memory());
-  });
+  list->betweenBarriers.back().emplace_back(
+      [program = kernel->program, name = kernel->name, launch, list] {
+        runKernel(program, name, launch, list->memory());
+      });
 }
 
-void createQueue(ze_context_handle_t context, ze_device_handle_t, const ze_command_queue_desc_t *description,
-                 ze_command_queue_handle_t *out) {
+void createQueue(ze_context_handle_t context, ze_device_handle_t,
+                 const ze_command_queue_desc_t *description, ze_command_queue_handle_t *out) {
   requireTag(*description, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
   *out = new _ze_command_queue_handle_t(context);
   (*out)->group = description->ordinal;
 }
 
 void destroyQueue(ze_command_queue_handle_t queue) {
-  require(queue->submitted.empty(), "the queue has not been waited for", ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
+  require(queue->submitted.empty(), "the queue has not been waited for",
+          ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
   delete queue;
 }
 
-void submit(ze_command_queue_handle_t queue, uint32_t count, ze_command_list_handle_t *lists, ze_fence_handle_t) {
+void submit(ze_command_queue_handle_t queue, uint32_t count, ze_command_list_handle_t *lists,
+            ze_fence_handle_t) {
   for (uint32_t i = 0; i < count; ++i) {
     require(lists[i]->closed, "the list is not closed");
     require(lists[i]->group == queue->group && lists[i]->parent == queue->parent,

@@ -99,14 +99,21 @@ void getComputeProperties(ze_device_handle_t device, ze_device_compute_propertie
   limits->subGroupSizes[0] = 16;
 }
 
-void getMemoryProperties(ze_device_handle_t, uint32_t *count, ze_device_memory_properties_t *banks) {
+void getModuleProperties(ze_device_handle_t, ze_device_module_properties_t *features) {
+  requireTag(*features, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
+  features->flags = std::getenv("RT_TEST_LEVEL_ZERO_NO_F64") ? 0 : ZE_DEVICE_MODULE_FLAG_FP64;
+}
+
+void getMemoryProperties(ze_device_handle_t, uint32_t *count,
+                         ze_device_memory_properties_t *banks) {
   for (uint32_t i = itemsToFill(2, count, banks); i-- > 0;) {
     requireTag(banks[i], ZE_STRUCTURE_TYPE_DEVICE_MEMORY_PROPERTIES);
     banks[i].totalSize = kMemorySize / 2;
   }
 }
 
-void getQueueGroups(ze_device_handle_t, uint32_t *count, ze_command_queue_group_properties_t *groups) {
+void getQueueGroups(ze_device_handle_t, uint32_t *count,
+                    ze_command_queue_group_properties_t *groups) {
   for (uint32_t i = itemsToFill(2, count, groups); i-- > 0;) {
     requireTag(groups[i], ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES);
     groups[i].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
@@ -116,7 +123,8 @@ void getQueueGroups(ze_device_handle_t, uint32_t *count, ze_command_queue_group_
   }
 }
 
-void createContext(ze_driver_handle_t, const ze_context_desc_t *description, ze_context_handle_t *out) {
+void createContext(ze_driver_handle_t, const ze_context_desc_t *description,
+                   ze_context_handle_t *out) {
   requireTag(*description, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
   *out = new _ze_context_handle_t();
 }
@@ -127,8 +135,8 @@ void destroyContext(ze_context_handle_t context) {
   delete context;
 }
 
-void allocate(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *description, size_t size,
-              size_t, ze_device_handle_t, void **out) {
+void allocate(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *description,
+              size_t size, size_t, ze_device_handle_t, void **out) {
   requireTag(*description, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
   if (size == 0 || size > kMaxAllocationSize)
     throw Refusal(ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
@@ -159,9 +167,14 @@ RT_TABLE(Driver, driver) {
 RT_TABLE(Device, device) {
   table->pfnGet = RT_ENTRY(zeDeviceGet, Before, getDevices);
   table->pfnGetProperties = RT_ENTRY(zeDeviceGetProperties, Before, getProperties);
-  table->pfnGetComputeProperties = RT_ENTRY(zeDeviceGetComputeProperties, Before, getComputeProperties);
-  table->pfnGetMemoryProperties = RT_ENTRY(zeDeviceGetMemoryProperties, Before, getMemoryProperties);
-  table->pfnGetCommandQueueGroupProperties = RT_ENTRY(zeDeviceGetCommandQueueGroupProperties, Before, getQueueGroups);
+  table->pfnGetComputeProperties =
+      RT_ENTRY(zeDeviceGetComputeProperties, Before, getComputeProperties);
+  table->pfnGetModuleProperties =
+      RT_ENTRY(zeDeviceGetModuleProperties, Before, getModuleProperties);
+  table->pfnGetMemoryProperties =
+      RT_ENTRY(zeDeviceGetMemoryProperties, Before, getMemoryProperties);
+  table->pfnGetCommandQueueGroupProperties =
+      RT_ENTRY(zeDeviceGetCommandQueueGroupProperties, Before, getQueueGroups);
   return ZE_RESULT_SUCCESS;
 }
 

@@ -37,7 +37,10 @@ struct Object {
 /// Ends the process: a caller may not look at the status of a destruction.
 [[noreturn]] void reportLeak(const char *what, size_t count);
 
-template <typename Handle> void destroy(Handle *handle) { delete handle; }
+template <typename Handle>
+void destroy(Handle *handle) {
+  delete handle;
+}
 
 /// When an injected failure takes effect. A destruction or a wait does its work first.
 enum class Fails { Before, After };
@@ -45,7 +48,7 @@ enum class Fails { Before, After };
 ze_result_t serve(const char *function, Fails fails, const std::function<void()> &body);
 
 /// Makes a table's entry of a function that throws `Refusal`.
-#define RT_ENTRY(name, fails, function) \
+#define RT_ENTRY(name, fails, function)                                                            \
   [](auto... arguments) { return serve(#name, Fails::fails, [&] { function(arguments...); }); }
 
 } // namespace rt::test_gpus
@@ -70,5 +73,5 @@ struct _ze_kernel_handle_t : rt::test_gpus::Object {
 };
 
 /// Defines the function by which the loader asks for a table.
-#define RT_TABLE(name, type) \
+#define RT_TABLE(name, type)                                                                       \
   ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t, ze_##type##_dditable_t *table)

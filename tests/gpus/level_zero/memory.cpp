@@ -38,7 +38,8 @@ void Memory::release(uint64_t address) {
 
 const std::pair<const uint64_t, Memory::Allocation> &Memory::holding(uint64_t address) const {
   auto found = allocations_.upper_bound(address);
-  require(found != allocations_.begin() && address - std::prev(found)->first <= std::prev(found)->second.size,
+  require(found != allocations_.begin() &&
+              address - std::prev(found)->first <= std::prev(found)->second.size,
           "an address is in no live allocation of this context");
   return *std::prev(found);
 }

@@ -11,8 +11,9 @@ struct _ze_module_build_log_handle_t : rt::test_gpus::Object {
 namespace rt::test_gpus {
 namespace {
 
-void createModule(ze_context_handle_t context, ze_device_handle_t, const ze_module_desc_t *description,
-                  ze_module_handle_t *out, ze_module_build_log_handle_t *log) {
+void createModule(ze_context_handle_t context, ze_device_handle_t,
+                  const ze_module_desc_t *description, ze_module_handle_t *out,
+                  ze_module_build_log_handle_t *log) {
   requireTag(*description, ZE_STRUCTURE_TYPE_MODULE_DESC);
   require(description->format == ZE_MODULE_FORMAT_IL_SPIRV, "only SPIR-V is supported");
   if (log)
@@ -20,7 +21,8 @@ void createModule(ze_context_handle_t context, ze_device_handle_t, const ze_modu
   auto module = std::make_unique<_ze_module_handle_t>(context);
   try {
     module->signatures = readSignatures(description->pInputModule, description->inputSize);
-    module->program = std::make_shared<pocl::Program>(description->pInputModule, description->inputSize);
+    module->program =
+        std::make_shared<pocl::Program>(description->pInputModule, description->inputSize);
   } catch (const std::exception &error) {
     if (log)
       (*log)->text = error.what();
@@ -35,7 +37,8 @@ void readLog(ze_module_build_log_handle_t log, size_t *size, char *text) {
   *size = log->text.size() + 1;
 }
 
-void createKernel(ze_module_handle_t module, const ze_kernel_desc_t *description, ze_kernel_handle_t *out) {
+void createKernel(ze_module_handle_t module, const ze_kernel_desc_t *description,
+                  ze_kernel_handle_t *out) {
   requireTag(*description, ZE_STRUCTURE_TYPE_KERNEL_DESC);
   auto found = module->signatures.find(description->pKernelName);
   if (found == module->signatures.end())
@@ -52,14 +55,17 @@ void setGroupSize(ze_kernel_handle_t kernel, uint32_t x, uint32_t y, uint32_t z)
   require(threads >= 1 && threads <= kMaxGroupSize, "the group size is outside the device's limits",
           ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
   require(kernel->signature.requiredGroupSize.value_or(size) == size,
-          "the kernel was compiled for another group size", ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
+          "the kernel was compiled for another group size",
+          ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION);
   kernel->groupSize = size;
 }
 
 void setArgument(ze_kernel_handle_t kernel, uint32_t index, size_t size, const void *value) {
   const std::vector<Parameter> &parameters = kernel->signature.parameters;
-  require(index < parameters.size(), "the kernel has fewer parameters", ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX);
-  require(size == parameters[index].size, "the parameter has another size", ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
+  require(index < parameters.size(), "the kernel has fewer parameters",
+          ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX);
+  require(size == parameters[index].size, "the parameter has another size",
+          ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE);
   uint64_t bits = 0;
   if (value)
     std::memcpy(&bits, value, size);

@@ -16,7 +16,8 @@ cl_command_queue queue;
 
 void check(cl_int status, const char *step) {
   if (status != CL_SUCCESS)
-    throw std::runtime_error(std::string("PoCL cannot ") + step + ": status " + std::to_string(status));
+    throw std::runtime_error(std::string("PoCL cannot ") + step + ": status " +
+                             std::to_string(status));
 }
 
 std::string buildLog(cl_program program) {
@@ -39,7 +40,8 @@ void start() {
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
   if (!library)
     throw std::runtime_error(dlerror());
-  auto find = reinterpret_cast<void *(*)(const char *)>(dlsym(library, "clGetExtensionFunctionAddress"));
+  auto find =
+      reinterpret_cast<void *(*)(const char *)>(dlsym(library, "clGetExtensionFunctionAddress"));
   if (!find)
     throw std::runtime_error(dlerror());
   cl_platform_id platform = nullptr;

@@ -21,7 +21,8 @@ inline void require(bool condition, const char *what,
 }
 
 // The validation layer of loader 1.8 does not look at tags.
-template <typename Structure> void requireTag(const Structure &structure, ze_structure_type_t tag) {
+template <typename Structure>
+void requireTag(const Structure &structure, ze_structure_type_t tag) {
   require(structure.stype == tag, "a structure has the wrong stype");
 }
 

@@ -33,7 +33,8 @@ std::map<std::string, Signature> readSignatures(const uint8_t *bytes, size_t siz
     }
     case spv::OpExecutionMode:
       if (operands.at(1) == spv::ExecutionModeLocalSize)
-        kernels.at(operands[0])->requiredGroupSize = {operands.at(2), operands.at(3), operands.at(4)};
+        kernels.at(operands[0])->requiredGroupSize = {operands.at(2), operands.at(3),
+                                                      operands.at(4)};
       break;
     case spv::OpTypeInt:
     case spv::OpTypeFloat:

@@ -1,4 +1,5 @@
-// Reads kernels' signatures from SPIR-V: Level Zero's callers do not say which argument is a pointer.
+// Reads kernels' signatures from SPIR-V: Level Zero's callers do not say which argument is a
+// pointer.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// A layer of the OpenCL loader, between the example plugin and PoCL. It counts, and injects failures.
+// A layer of the OpenCL loader, between the example plugin and PoCL. It counts, and injects
+// failures.
 #include "../controls.h"
 
 #pragma GCC visibility push(default)
@@ -34,7 +35,8 @@ auto create(const char *name, Call call, Arguments... arguments) -> decltype(cal
   return object;
 }
 
-template <typename Call, typename Object> cl_int release(const char *name, Call call, Object object) {
+template <typename Call, typename Object>
+cl_int release(const char *name, Call call, Object object) {
   --controls().liveObjects;
   const cl_int status = call(object);
   return controls().strikes(name) ? kInjected : status;
@@ -47,14 +49,15 @@ cl_int launch(const char *name, Call call, Arguments... arguments) {
   return status;
 }
 
-template <typename Call> cl_int wait(const char *name, Call call, cl_command_queue queue) {
+template <typename Call>
+cl_int wait(const char *name, Call call, cl_command_queue queue) {
   ++controls().waits;
   const cl_int status = call(queue);
   return controls().strikes(name) ? kInjected : status;
 }
 
 void intercept() {
-#define RT_INTERCEPT(kind, name) \
+#define RT_INTERCEPT(kind, name)                                                                   \
   layer.name = [](auto... arguments) { return kind(#name, below.name, arguments...); }
   RT_INTERCEPT(query, clGetPlatformIDs);
   RT_INTERCEPT(query, clGetDeviceIDs);
