@@ -27,3 +27,5 @@ target_compile_options(test_level_zero PRIVATE -O0)
 target_link_libraries(test_level_zero PRIVATE ${CMAKE_DL_LIBS})
 # The loader closes its drivers at exit, while PoCL's threads still run.
 target_link_options(test_level_zero PRIVATE LINKER:-z,nodelete)
+
+add_subdirectory(self_test)
