@@ -11,6 +11,6 @@ rt_export_only(runtime "rt_*")
 target_link_options(runtime PRIVATE LINKER:-z,nodelete)
 
 install(TARGETS runtime EXPORT libruntime)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/runtime TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/runtime TYPE INCLUDE COMPONENT headers)
 install(EXPORT libruntime NAMESPACE libruntime:: FILE libruntime-config.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/libruntime)
