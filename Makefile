@@ -8,7 +8,7 @@ FUZZERS ?= rtm options npy literal
 BASE_PYTHON ?= /usr/bin/python3
 
 BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmock-dev libgtest-dev \
-  libmlir-22-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
+  liblld-22-dev libmlir-22-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
   python3-dev python3-venv zlib1g-dev
 # Headers and loaders for the backends and the test GPUs.
 BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools

@@ -53,4 +53,6 @@ if(RT_UNITY_BUILD)
   endforeach()
 endif()
 
+include(${PROJECT_SOURCE_DIR}/backends/Targets.cmake)
+
 install(TARGETS runtime_compiler)

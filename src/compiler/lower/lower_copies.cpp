@@ -4,6 +4,7 @@
 //     ==>  scf.for %i = 0 to 3 { %x = memref.load %a[%i]; memref.store %x, %b[%i] }
 
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/copies.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
 
@@ -26,20 +27,6 @@ bool isContiguous(Type type) {
   return ranked && (ranked.getLayout().isIdentity() ||
                     (ranked.hasStaticShape() && ranked.getNumElements() > 0 &&
                      memref::isStaticShapeAndContiguousRowMajor(ranked)));
-}
-
-void copyRanked(Emitter &emit, Value source, Value target) {
-  const int64_t rank = cast<MemRefType>(source.getType()).getRank();
-  const SmallVector<Value> zeros(rank, arith::ConstantIndexOp::create(emit, 0));
-  const SmallVector<Value> ones(rank, arith::ConstantIndexOp::create(emit, 1));
-  SmallVector<Value> sizes;
-  for (int64_t dimension = 0; dimension < rank; ++dimension)
-    sizes.push_back(emit.createOrFold<memref::DimOp>(source, dimension));
-  scf::buildLoopNest(emit, emit.getLoc(), zeros, sizes, ones,
-                     [&](OpBuilder &builder, Location loc, ValueRange indices) {
-                       Value element = memref::LoadOp::create(builder, loc, source, indices);
-                       memref::StoreOp::create(builder, loc, element, target, indices);
-                     });
 }
 
 /// A buffer of any rank, read through its descriptor.
@@ -120,6 +107,20 @@ void copyAnyRank(Emitter &emit, AnyRank source, AnyRank target, int64_t elementB
 }
 
 } // namespace
+
+void copyRanked(Emitter &emit, Value source, Value target) {
+  const int64_t rank = cast<MemRefType>(source.getType()).getRank();
+  const SmallVector<Value> zeros(rank, arith::ConstantIndexOp::create(emit, 0));
+  const SmallVector<Value> ones(rank, arith::ConstantIndexOp::create(emit, 1));
+  SmallVector<Value> sizes;
+  for (int64_t dimension = 0; dimension < rank; ++dimension)
+    sizes.push_back(emit.createOrFold<memref::DimOp>(source, dimension));
+  scf::buildLoopNest(emit, emit.getLoc(), zeros, sizes, ones,
+                     [&](OpBuilder &builder, Location loc, ValueRange indices) {
+                       Value element = memref::LoadOp::create(builder, loc, source, indices);
+                       memref::StoreOp::create(builder, loc, element, target, indices);
+                     });
+}
 
 LogicalResult lowerCopies(ModuleOp module) {
   RewritePatternSet patterns(module.getContext());

@@ -1,6 +1,6 @@
 // Our own f32 math functions, on scalars or 1-D vectors. Each stays within 4 ULP over its whole
 // range, with or without FMA, and treats NaN, infinities, zeros and subnormals as C does. None has
-// a branch, but for the one that takes huge angles to libm. Those that are hard to get right in f32
+// a branch, but for the one that huge angles take. Those that are hard to get right in f32
 // work in f64.
 #pragma once
 

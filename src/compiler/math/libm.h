@@ -8,6 +8,9 @@ namespace rt::numerics {
 /// Keeps libm's functions apart from the user's functions of the same names.
 inline constexpr llvm::StringLiteral kLibmPrefix = "rt.libm.";
 
+/// Marks a module whose f32 functions must do without libm, as a GPU's must.
+inline constexpr llvm::StringLiteral kWithoutLibmAttr = "rt.without_libm";
+
 /// Calls `name` on each lane, and rounds the results to the type of the first operand.
 Expr callLibm(llvm::StringRef name, llvm::ArrayRef<Expr> operands);
 

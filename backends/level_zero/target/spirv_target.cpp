@@ -1,0 +1,160 @@
+// SPIR-V of the Kernel kind, as Level Zero and OpenCL take it. The driver's compiler optimizes it.
+
+#include "compiler/device/built_in_targets.h"
+#include "compiler/device/llvm_target.h"
+#include "compiler/math/libm.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+namespace rt::backends::level_zero {
+namespace {
+
+using device::Primitive;
+
+/// The one size that every Intel GPU has.
+constexpr int kSubgroupSize = 16;
+constexpr unsigned kGenericSpace = 4;
+constexpr unsigned kLocalAndGlobalFence = 3;
+
+/// The back end knows OpenCL's functions by their C++ names. `parameters` is in that mangling.
+CallInst *callBuiltin(IRBuilder<> &builder, StringRef name, StringRef parameters, Type *result,
+                      ArrayRef<Value *> operands) {
+  const auto types = map_to_vector(operands, [](Value *operand) { return operand->getType(); });
+  FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+      ("_Z" + Twine(name.size()) + name + parameters).str(),
+      FunctionType::get(result, types, /*isVarArg=*/false));
+  auto *function = cast<Function>(callee.getCallee());
+  function->setCallingConv(CallingConv::SPIR_FUNC);
+  function->setConvergent();
+  CallInst *call = builder.CreateCall(callee, operands);
+  call->setCallingConv(CallingConv::SPIR_FUNC);
+  return call;
+}
+
+/// The back end would use OpenCL's fmin and fmax, which drop a NaN and confuse the two zeros.
+Value *emitExtreme(IRBuilder<> &builder, Value *a, Value *b, bool isMaximum) {
+  Type *bits = builder.getIntNTy(a->getType()->getScalarSizeInBits());
+  Value *aBits = builder.CreateBitCast(a, bits), *bBits = builder.CreateBitCast(b, bits);
+  Value *ifEqual = builder.CreateBitCast(
+      builder.CreateBinOp(isMaximum ? Instruction::And : Instruction::Or, aBits, bBits),
+      a->getType());
+  Value *wins = builder.CreateFCmp(isMaximum ? CmpInst::FCMP_OGT : CmpInst::FCMP_OLT, a, b);
+  Value *chosen = builder.CreateSelect(builder.CreateOr(wins, builder.CreateFCmpUNO(a, a)), a, b);
+  return builder.CreateSelect(builder.CreateFCmpOEQ(a, b), ifEqual, chosen);
+}
+
+/// What stands for a call that the back end lacks or gets wrong; null for any other.
+Value *substituteFor(CallInst &call) {
+  IRBuilder<> builder(&call);
+  const SmallVector<Value *> operands(call.args());
+  if (StringRef name = call.getCalledFunction()->getName();
+      name.consume_front(numerics::kLibmPrefix))
+    return callBuiltin(builder, name, std::string(operands.size(), 'd'), call.getType(), operands);
+  const Intrinsic::ID id = call.getIntrinsicID();
+  if (id == Intrinsic::maximum || id == Intrinsic::minimum)
+    return emitExtreme(builder, operands[0], operands[1], id == Intrinsic::maximum);
+  return nullptr;
+}
+
+class SpirvTarget final : public device::LlvmTarget {
+public:
+  explicit SpirvTarget(StringRef chip)
+      : LlvmTarget({.subgroupSize = kSubgroupSize,
+                    .genericSpace = kGenericSpace,
+                    .privateSpace = 0,
+                    .hasF64 = chip != "dg2",
+                    .hasLibm = true}) {}
+
+  std::string imageFormat() const override { return "spirv"; }
+  std::string architecture() const override { return ""; }
+
+protected:
+  Expected<std::unique_ptr<TargetMachine>> createMachine() const override {
+    static std::once_flag initialized;
+    std::call_once(initialized, [] {
+      LLVMInitializeSPIRVTargetInfo();
+      LLVMInitializeSPIRVTarget();
+      LLVMInitializeSPIRVTargetMC();
+      LLVMInitializeSPIRVAsmPrinter();
+    });
+    return machineFor("spirv64-unknown-unknown", "", CodeGenOptLevel::None);
+  }
+
+  void markKernel(Function &kernel, ArrayRef<int32_t>) const override {
+    kernel.setCallingConv(CallingConv::SPIR_KERNEL);
+    IRBuilder<> builder(kernel.getContext());
+    kernel.setMetadata(
+        "intel_reqd_sub_group_size",
+        MDNode::get(kernel.getContext(), ConstantAsMetadata::get(builder.getInt32(kSubgroupSize))));
+  }
+
+  Value *emitPrimitive(IRBuilder<> &builder, Primitive primitive, Value *first,
+                       Value *second) const override {
+    Type *word = builder.getInt32Ty();
+    const auto alongAxis = [&](StringRef name) {
+      return builder.CreateTrunc(callBuiltin(builder, name, "j", builder.getInt64Ty(), first),
+                                 word);
+    };
+    switch (primitive) {
+    case Primitive::ThreadId:
+      return alongAxis("get_local_id");
+    case Primitive::BlockId:
+      return alongAxis("get_group_id");
+    case Primitive::BlockSize:
+      return alongAxis("get_local_size");
+    case Primitive::GridSize:
+      return alongAxis("get_num_groups");
+    case Primitive::LaneId:
+      return callBuiltin(builder, "get_sub_group_local_id", "v", word, {});
+    case Primitive::ReadLane:
+      return callBuiltin(builder, "sub_group_shuffle", "ij", word, {first, second});
+    case Primitive::Barrier:
+      break;
+    }
+    return callBuiltin(builder, "barrier", "j", builder.getVoidTy(),
+                       builder.getInt32(kLocalAndGlobalFence));
+  }
+
+  Error finish(Module &module, TargetMachine &) const override {
+    const SyncScope::ID wholeDevice = module.getContext().getOrInsertSyncScopeID("device");
+    for (Function &function : module) {
+      for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+        if (instruction.isAtomic())
+          setAtomicSyncScopeID(&instruction, wholeDevice);
+        auto *call = dyn_cast<CallInst>(&instruction);
+        if (Value *substitute = call ? substituteFor(*call) : nullptr) {
+          call->replaceAllUsesWith(substitute);
+          call->eraseFromParent();
+        }
+      }
+    }
+    for (Function &function : make_early_inc_range(module))
+      if (function.isDeclaration() && function.use_empty())
+        function.eraseFromParent();
+    return Error::success();
+  }
+
+  Expected<KernelImage> package(std::string object) const override {
+    return KernelImage{std::move(object), "-cl-fp32-correctly-rounded-divide-sqrt"};
+  }
+};
+
+} // namespace
+
+device::TargetFamily targets() {
+  return {"level_zero",
+          "spirv",
+          {"pvc", "dg2", "mtl", "lnl", "bmg", "generic"},
+          [](StringRef chip) -> std::unique_ptr<device::Target> {
+            return std::make_unique<SpirvTarget>(chip);
+          }};
+}
+
+} // namespace rt::backends::level_zero

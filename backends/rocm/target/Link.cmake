@@ -1,0 +1,7 @@
+set(lld_archives ${RT_LLVM_LIBRARY_DIR}/liblldELF.a ${RT_LLVM_LIBRARY_DIR}/liblldCommon.a)
+if(NOT EXISTS ${RT_LLVM_LIBRARY_DIR}/liblldELF.a)
+  message(FATAL_ERROR "lld 22's libraries are missing: install liblld-22-dev")
+endif()
+add_library(rt_lld INTERFACE)
+target_link_libraries(rt_lld INTERFACE ${lld_archives} rt_llvm)
+target_link_libraries(runtime_compiler PRIVATE rt_lld)

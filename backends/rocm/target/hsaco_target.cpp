@@ -1,0 +1,135 @@
+// Code objects of version 5 for AMD GPUs. They need no device library.
+
+#include "linker.h"
+
+#include "compiler/device/built_in_targets.h"
+#include "compiler/device/llvm_target.h"
+#include "compiler/driver/llvm_optimizer.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsAMDGPU.h"
+#include "llvm/Support/AMDGPUAddrSpace.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+namespace rt::backends::rocm {
+namespace {
+
+using device::Primitive;
+
+/// Where the hidden arguments have three 32-bit counts of workgroups, and their three 16-bit sizes.
+constexpr unsigned kGridSizeOffset = 0;
+constexpr unsigned kBlockSizeOffset = 12;
+
+Value *loadHidden(IRBuilder<> &builder, unsigned offset, unsigned bytes, unsigned axis) {
+  Value *hidden = builder.CreateIntrinsic(Intrinsic::amdgcn_implicitarg_ptr, {});
+  Value *address = builder.CreateConstGEP1_32(builder.getInt8Ty(), hidden, offset + bytes * axis);
+  return builder.CreateZExt(builder.CreateLoad(builder.getIntNTy(8 * bytes), address),
+                            builder.getInt32Ty());
+}
+
+class HsacoTarget final : public device::LlvmTarget {
+public:
+  explicit HsacoTarget(StringRef chip)
+      : LlvmTarget({.subgroupSize = chip.starts_with("gfx9") ? 64 : 32,
+                    .genericSpace = AMDGPUAS::FLAT_ADDRESS,
+                    .privateSpace = AMDGPUAS::PRIVATE_ADDRESS}),
+        chip_(chip) {}
+
+  std::string imageFormat() const override { return "hsaco"; }
+  std::string architecture() const override { return chip_; }
+
+protected:
+  Expected<std::unique_ptr<TargetMachine>> createMachine() const override {
+    static std::once_flag initialized;
+    std::call_once(initialized, [] {
+      LLVMInitializeAMDGPUTargetInfo();
+      LLVMInitializeAMDGPUTarget();
+      LLVMInitializeAMDGPUTargetMC();
+      LLVMInitializeAMDGPUAsmPrinter();
+    });
+    return machineFor("amdgcn-amd-amdhsa", chip_, CodeGenOptLevel::Default);
+  }
+
+  void markKernel(Function &kernel, ArrayRef<int32_t> blockSize) const override {
+    kernel.setCallingConv(CallingConv::AMDGPU_KERNEL);
+    kernel.setVisibility(GlobalValue::ProtectedVisibility);
+    kernel.addFnAttr("uniform-work-group-size", "true");
+    const std::string threads =
+        blockSize.empty() ? "1024"
+                          : std::to_string(std::clamp<int64_t>(
+                                int64_t{blockSize[0]} * blockSize[1] * blockSize[2], 1, 1024));
+    kernel.addFnAttr("amdgpu-flat-work-group-size", "1," + threads);
+  }
+
+  Value *emitPrimitive(IRBuilder<> &builder, Primitive primitive, Value *first,
+                       Value *second) const override {
+    using namespace Intrinsic;
+    const auto axis = [&] { return cast<ConstantInt>(first)->getZExtValue(); };
+    const auto alongAxis = [&](std::array<ID, 3> ids) {
+      return builder.CreateIntrinsic(ids[axis()], {});
+    };
+    switch (primitive) {
+    case Primitive::ThreadId:
+      return alongAxis({amdgcn_workitem_id_x, amdgcn_workitem_id_y, amdgcn_workitem_id_z});
+    case Primitive::BlockId:
+      return alongAxis({amdgcn_workgroup_id_x, amdgcn_workgroup_id_y, amdgcn_workgroup_id_z});
+    case Primitive::BlockSize:
+      return loadHidden(builder, kBlockSizeOffset, 2, axis());
+    case Primitive::GridSize:
+      return loadHidden(builder, kGridSizeOffset, 4, axis());
+    case Primitive::LaneId: {
+      Value *all = builder.getInt32(~0U);
+      Value *low = builder.CreateIntrinsic(amdgcn_mbcnt_lo, {all, builder.getInt32(0)});
+      return subgroupSize() == 32 ? low : builder.CreateIntrinsic(amdgcn_mbcnt_hi, {all, low});
+    }
+    case Primitive::ReadLane:
+      return builder.CreateIntrinsic(amdgcn_ds_bpermute, {builder.CreateShl(second, 2), first});
+    case Primitive::Barrier:
+      break;
+    }
+    const SyncScope::ID workgroup = builder.getContext().getOrInsertSyncScopeID("workgroup");
+    builder.CreateFence(AtomicOrdering::Release, workgroup);
+    builder.CreateIntrinsic(amdgcn_s_barrier, {});
+    return builder.CreateFence(AtomicOrdering::Acquire, workgroup);
+  }
+
+  Error finish(Module &module, TargetMachine &machine) const override {
+    module.addModuleFlag(Module::Error, "amdhsa_code_object_version", 500);
+    // Only the device's own threads share its memory while a kernel runs.
+    const SyncScope::ID agent = module.getContext().getOrInsertSyncScopeID("agent");
+    for (Function &function : module)
+      for (Instruction &instruction : instructions(function))
+        if (instruction.isAtomic() && !isa<FenceInst>(instruction))
+          setAtomicSyncScopeID(&instruction, agent);
+    // The higher levels add little but vectorizers, and each thread is a lane already.
+    optimizeLlvmModule(module, machine, /*level=*/1);
+    return Error::success();
+  }
+
+  Expected<KernelImage> package(std::string object) const override {
+    Expected<std::string> linked = linkCodeObject(object);
+    if (!linked)
+      return linked.takeError();
+    return KernelImage{std::move(*linked), ""};
+  }
+
+private:
+  std::string chip_;
+};
+
+} // namespace
+
+device::TargetFamily targets() {
+  return {"rocm",
+          "hsaco",
+          {"gfx942", "gfx90a", "gfx1100", "gfx1201"},
+          [](StringRef chip) -> std::unique_ptr<device::Target> {
+            return std::make_unique<HsacoTarget>(chip);
+          }};
+}
+
+} // namespace rt::backends::rocm

@@ -1,0 +1,164 @@
+#include "compiler/device/llvm_target.h"
+
+#include "compiler/device/legalize/steps.h"
+#include "compiler/driver/fatal_errors.h"
+#include "compiler/lower/steps.h"
+#include "compiler/math/passes.h"
+#include "compiler/settings.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+
+using namespace mlir;
+
+namespace rt::device {
+namespace {
+
+/// Without a handler LLVM prints, and exits on an error.
+struct FirstBackEndError : llvm::DiagnosticHandler {
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    if (info.getSeverity() == llvm::DS_Error && text.empty()) {
+      llvm::raw_string_ostream stream(text);
+      llvm::DiagnosticPrinterRawOStream printer(stream);
+      info.print(printer);
+    }
+    return true;
+  }
+
+  std::string text;
+};
+
+LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
+  legalize::lowerGpuOps(module, model);
+  legalize::lowerMemory(module, model);
+  if (failed(legalize::expandMath(module)) || failed(lower::lowerVectors(module)))
+    return failure();
+  legalize::unrollVectors(module);
+  legalize::widenArithmetic(module);
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(numerics::createExpandArithPass());
+  if (failed(passes.run(module)) || failed(lower::resolveReshapes(module)) ||
+      failed(lower::lowerAtomics(module)))
+    return failure();
+  legalize::useStorageTypes(module);
+  return lower::convertToLlvm(module);
+}
+
+} // namespace
+
+std::optional<std::string> LlvmTarget::obstacleIn(Operation *op) const {
+  return legalize::obstacleIn(op, model_);
+}
+
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
+LlvmTarget::machineFor(StringRef triple, StringRef chip, llvm::CodeGenOptLevel level) {
+  const llvm::Triple parsed(triple);
+  std::string why;
+  const llvm::Target *backEnd = llvm::TargetRegistry::lookupTarget(parsed, why);
+  if (!backEnd)
+    return llvm::createStringError(why);
+  return std::unique_ptr<llvm::TargetMachine>(backEnd->createTargetMachine(
+      parsed, chip, "", llvm::TargetOptions(), llvm::Reloc::PIC_, std::nullopt, level));
+}
+
+void LlvmTarget::replacePrimitives(llvm::Module &module) const {
+  llvm::Function *placeholder = module.getFunction(legalize::kPrimitiveFunction);
+  for (llvm::User *user : llvm::make_early_inc_range(placeholder->users())) {
+    auto *call = cast<llvm::CallInst>(user);
+    llvm::IRBuilder<> builder(call);
+    const auto primitive =
+        static_cast<Primitive>(cast<llvm::ConstantInt>(call->getArgOperand(0))->getZExtValue());
+    llvm::Value *result =
+        emitPrimitive(builder, primitive, call->getArgOperand(1), call->getArgOperand(2));
+    if (!call->use_empty())
+      call->replaceAllUsesWith(result);
+    call->eraseFromParent();
+  }
+  placeholder->eraseFromParent();
+}
+
+llvm::Expected<KernelImage> LlvmTarget::generate(llvm::Module &module, llvm::TargetMachine &machine,
+                                                 StringRef textFormat) const {
+  auto handler = std::make_unique<FirstBackEndError>();
+  const std::string &backEndError = handler->text;
+  module.getContext().setDiagnosticHandler(std::move(handler));
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  if (llvm::verifyModule(module, &stream))
+    return llvm::createStringError("the generated LLVM IR is invalid: " + bytes.substr(0, 2000));
+  replacePrimitives(module);
+  legalize::scalarize(module, model_);
+  if (llvm::Error error = finish(module, machine))
+    return error;
+  if (textFormat == "llvm") {
+    stream << module;
+    return KernelImage{std::string(bytes), ""};
+  }
+
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr,
+                                  textFormat.empty() ? llvm::CodeGenFileType::ObjectFile
+                                                     : llvm::CodeGenFileType::AssemblyFile))
+    return llvm::createStringError("LLVM cannot emit code for this target");
+  passes.run(module);
+  if (!backEndError.empty())
+    return llvm::createStringError(backEndError);
+  if (!textFormat.empty())
+    return KernelImage{std::string(bytes), ""};
+  return package(std::string(bytes));
+}
+
+FailureOr<KernelImage> LlvmTarget::compile(gpu::GPUModuleOp kernels, StringRef textFormat) const {
+  const auto fail = [loc = kernels.getLoc()](const std::string &why) -> LogicalResult {
+    return emitError(loc) << "cannot generate GPU code: " << why;
+  };
+  auto machine = createMachine();
+  if (!machine)
+    return fail(llvm::toString(machine.takeError()));
+
+  std::vector<std::pair<std::string, SmallVector<int32_t>>> blockSizes;
+  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
+    blockSizes.emplace_back(kernel.getName(),
+                            kernel.getKnownBlockSize().value_or(ArrayRef<int32_t>()));
+  OwningOpRef<ModuleOp> module = legalize::createDeviceModule(kernels);
+  module->getBody()->getOperations().splice(module->getBody()->end(),
+                                            kernels.getBody()->getOperations());
+  if (failed(lowerKernelBodies(*module, model_)))
+    return failure();
+
+  Builder builder(kernels);
+  (*module)->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
+                     builder.getStringAttr((*machine)->getTargetTriple().str()));
+  (*module)->setAttr(
+      LLVM::LLVMDialect::getDataLayoutAttrName(),
+      builder.getStringAttr((*machine)->createDataLayout().getStringRepresentation()));
+  // It owns the module. A fatal error leaves both in no state to be destroyed.
+  auto context = std::make_unique<llvm::LLVMContext>();
+  // The translation's own verifier prints to stderr.
+  llvm::Module *translated =
+      translateModuleToLLVMIR(*module, *context, "kernels", /*disableVerification=*/true).release();
+  if (!translated)
+    return failure();
+  for (const auto &[name, blockSize] : blockSizes)
+    markKernel(*translated->getFunction(name), blockSize);
+
+  std::optional<llvm::Expected<KernelImage>> image;
+  if (auto reason =
+          catchFatalError([&] { image.emplace(generate(*translated, **machine, textFormat)); })) {
+    std::ignore = context.release();
+    return fail(*reason);
+  }
+  if (!*image)
+    return fail(llvm::toString(image->takeError()));
+  return std::move(**image);
+}
+
+} // namespace rt::device
