@@ -18,6 +18,7 @@ if(NOT RT_BUILD_COMPILER)
 endif()
 
 add_subdirectory(gpus)
+add_subdirectory(backends)
 
 find_package(Python QUIET COMPONENTS Interpreter)
 execute_process(COMMAND "${Python_EXECUTABLE}" -c "import lit, pytest"
