@@ -17,7 +17,6 @@ add_executable(backend_conformance conformance_test.cpp kernels.hsaco kernels.sp
 set_target_properties(backend_conformance PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(backend_conformance PRIVATE -O0)
-target_compile_definitions(backend_conformance PRIVATE KERNELS="${CMAKE_CURRENT_BINARY_DIR}/kernels")
 target_link_libraries(backend_conformance PRIVATE rt_backend_rocm rt_backend_level_zero rt_support
                       GTest::gtest ${CMAKE_DL_LIBS})
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <iterator>
@@ -72,7 +73,8 @@ public:
   }
 
   std::string imageBytes() const {
-    std::ifstream file(std::string(KERNELS ".") + info.image_format, std::ios::binary);
+    std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    std::ifstream file(folder / (std::string("kernels.") + info.image_format), std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
