@@ -88,6 +88,7 @@ Operand parseOperand(std::string word) {
   operand.negated =
       unwrap(word, "neg(", ")") || (!startsWithDigit(word, 1) && unwrap(word, "-", ""));
   operand.absolute = unwrap(word, "|", "|");
+  unwrap(word, "lit(", ")");
   if (auto alias = kAliases.find(word); alias != kAliases.end())
     word = alias->second;
 
