@@ -1,5 +1,6 @@
 #include "engine/values.h"
 #include "boundary.h"
+#include "engine/device/device_values.h"
 
 using namespace rt;
 
@@ -44,12 +45,25 @@ void *rt_value_data(const rt_value *value) {
 
 rt_error *rt_value_allocate(rt_context *context, rt_element_type type, int64_t rank,
                             const int64_t *sizes, rt_value *out) {
+  return rt_value_allocate_on(context, nullptr, type, rank, sizes, out);
+}
+
+rt_error *rt_value_allocate_on(rt_context *context, const rt_device *device, rt_element_type type,
+                               int64_t rank, const int64_t *sizes, rt_value *out) {
   return guarded([&] {
     clearOutput(out);
     require(context, "context must not be null");
     require(rank >= 0, "rank must not be negative");
     require(sizes || rank == 0, "sizes must not be null");
-    *out = allocateValue(unwrap(context)->allocator(), type, {sizes, static_cast<size_t>(rank)});
+    *out = allocateValueOn(unwrap(context)->allocator(), device, type,
+                           {sizes, static_cast<size_t>(rank)});
+  });
+}
+
+rt_error *rt_value_copy(const rt_value *from, const rt_value *to) {
+  return guarded([&] {
+    require(from && to, "from and to must not be null");
+    copyValue(*from, *to);
   });
 }
 

@@ -101,11 +101,18 @@ RT_API rt_value rt_scalar(rt_element_type type, const void *data);
 RT_API rt_value rt_pointer(void *pointer);
 /* A view of the caller's ranked descriptor, which must outlive the value. */
 RT_API rt_value rt_memref(rt_element_type type, int64_t rank, void *descriptor);
-/* The address of a memref value's first element. */
+/* The address of a memref value's first element, which for a device value is the device's. */
 RT_API void *rt_value_data(const rt_value *value);
 /* A new row-major buffer, not initialized, owned like a result. */
 RT_API rt_error *rt_value_allocate(rt_context *context, rt_element_type type, int64_t rank,
                                    const int64_t *sizes, rt_value *out);
+/* The same on a device, which it keeps alive. A null `device` is the CPU. */
+RT_API rt_error *rt_value_allocate_on(rt_context *context, const rt_device *device,
+                                      rt_element_type type, int64_t rank, const int64_t *sizes,
+                                      rt_value *out);
+/* Copies the elements of one buffer to another of the same type and sizes, wherever each is. The
+ * copy is complete when it returns. */
+RT_API rt_error *rt_value_copy(const rt_value *from, const rt_value *to);
 /* Frees what a result owns and empties it. Harmless on any other value. */
 RT_API void rt_value_release(rt_value *value);
 
@@ -157,11 +164,21 @@ RT_API rt_error *rt_options_bind_callback(rt_options *options, const char *name,
 RT_API rt_error *rt_context_create(const rt_options *options, rt_context **out);
 RT_API void rt_context_destroy(rt_context *context);
 
-/* The context's devices, the CPU first; null past the last. */
+/* The context's devices, the CPU first; null past the last. Looking past the CPU loads the drivers.
+ * Contexts have their devices in common, and a device lives while a context, module or value has
+ * it. */
 RT_API const rt_device *rt_device_at(rt_context *context, size_t index);
-/* What the `device` option takes: "cpu". */
+/* Fails with the reason why there is no such device. */
+RT_API rt_error *rt_device_find(rt_context *context, const char *name, const rt_device **out);
+/* For each backend that has no device, its name and why; null past the last. */
+RT_API const char *rt_backend_problem_at(rt_context *context, size_t index);
+/* What the `device` option takes: "cpu", "rocm:0". */
 RT_API const char *rt_device_name(const rt_device *device);
+/* What its driver calls it. */
+RT_API const char *rt_device_description(const rt_device *device);
 RT_API const char *rt_device_architecture(const rt_device *device);
+/* In bytes. */
+RT_API uint64_t rt_device_memory(const rt_device *device);
 
 /* ---- Modules ---- */
 
@@ -220,7 +237,8 @@ RT_API const rt_parameter *rt_function_result(const rt_function *function, size_
 /* Checks the arguments and calls the function. Each of `results` is either empty, and becomes the
  * caller's to release, or a buffer of the caller's that receives the result. Giving a tensor
  * argument as that buffer donates it. After an error the empty results are still empty. An argument
- * that the function consumes is emptied. */
+ * that the function consumes is emptied. If any argument is on the module's device, so are the new
+ * results. */
 RT_API rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count,
                          rt_value *results, size_t result_count, const rt_options *options);
 
@@ -236,7 +254,8 @@ typedef int32_t (*rt_unchecked_entry)(rt_frame *frame, void *const *args, void *
 
 /* Null if the function cannot be called. */
 RT_API rt_unchecked_entry rt_function_unchecked_entry(const rt_function *function);
-/* A frame in which this thread may run `function`'s entry any number of times, until one fails. */
+/* A frame in which this thread may run `function`'s entry any number of times, until one fails.
+ * The function must have been loaded on the CPU. */
 RT_API rt_error *rt_frame_begin(const rt_function *function, const rt_options *options,
                                 rt_frame **out);
 /* Frees the frame and all that was allocated in it, and returns the failure of an entry, if any.

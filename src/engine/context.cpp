@@ -10,12 +10,6 @@
 namespace rt {
 namespace {
 
-void checkDevice(const Options &options) {
-  if (options.load && options.device != kCpuDevice.name)
-    throw Error(RT_ERROR_NOT_FOUND, "there is no device " + quote(options.device) +
-                                        "; the devices are: " + kCpuDevice.name);
-}
-
 /// The compile service checks this too, but only once the source has been read or copied.
 void checkSourceSize(uint64_t size, const Options &options) {
   if (size > options.maxSourceSize)
@@ -28,13 +22,27 @@ void checkSourceSize(uint64_t size, const Options &options) {
 
 Context::Context(const Configuration *defaults)
     : defaults_(defaults ? *defaults : Configuration()) {
-  checkDevice(defaults_.options());
+  deviceToLoadOn(defaults_.options()); // for its errors
+}
+
+std::shared_ptr<Device> Context::deviceToLoadOn(const Options &options) {
+  devices_.addPlugins(options.backends);
+  return options.load ? devices_.find(options.device) : nullptr;
+}
+
+std::unique_ptr<Module> Context::makeModule(std::string_view artifact,
+                                            const Configuration &configuration) {
+  return std::make_unique<Module>(artifact, configuration, cpu_,
+                                  deviceToLoadOn(configuration.options()));
 }
 
 std::string Context::runCompiler(std::string source, std::string_view stage,
                                  const Configuration &configuration) {
   CompileRequest request{std::move(source), configuration.options(), std::string(stage)};
-  checkDevice(request.options);
+  deviceToLoadOn(request.options); // for its errors, which should not wait for the compiler
+  if (request.options.targets.empty())
+    if (std::shared_ptr<Device> device = devices_.find(request.options.device))
+      request.options.targets = {device->target()};
   CompileReply reply;
   {
     DefaultFloatMode mode; // a compiler in this process folds constants with libm
@@ -52,7 +60,7 @@ std::unique_ptr<Module> Context::compile(std::string_view source, const Configur
   Configuration configuration = defaults_.overlaidWith(over);
   checkSourceSize(source.size(), configuration.options());
   std::string artifact = runCompiler(std::string(source), "", configuration);
-  return std::make_unique<Module>(artifact, configuration, cpu_);
+  return makeModule(artifact, configuration);
 }
 
 std::unique_ptr<Module> Context::compileFile(const std::string &path, const Configuration *over) {
@@ -64,7 +72,7 @@ std::unique_ptr<Module> Context::compileFile(const std::string &path, const Conf
     checkSourceSize(size, configuration.options());
   std::string artifact =
       runCompiler(readFile(path, configuration.options().maxSourceSize), "", configuration);
-  return std::make_unique<Module>(artifact, configuration, cpu_);
+  return makeModule(artifact, configuration);
 }
 
 std::string Context::dump(std::string_view source, std::string_view stage,
@@ -75,9 +83,7 @@ std::string Context::dump(std::string_view source, std::string_view stage,
 }
 
 std::unique_ptr<Module> Context::load(std::string_view bytes, const Configuration *over) {
-  Configuration configuration = defaults_.overlaidWith(over);
-  checkDevice(configuration.options());
-  return std::make_unique<Module>(bytes, configuration, cpu_);
+  return makeModule(bytes, defaults_.overlaidWith(over));
 }
 
 std::unique_ptr<Module> Context::loadFile(const std::string &path, const Configuration *over) {

@@ -2,6 +2,7 @@
 
 #include "engine/compile_service/compile_service.h"
 #include "engine/configuration.h"
+#include "engine/device/registry.h"
 #include "engine/module.h"
 
 #include <memory>
@@ -21,13 +22,18 @@ public:
   std::unique_ptr<Module> loadFile(const std::string &path, const Configuration *over);
 
   Allocator &allocator() { return *cpu_->allocator; }
+  DeviceRegistry &devices() { return devices_; }
 
 private:
+  /// The device that a module would be loaded on; null for the CPU, or with `load` off.
+  std::shared_ptr<Device> deviceToLoadOn(const Options &options);
+  std::unique_ptr<Module> makeModule(std::string_view artifact, const Configuration &configuration);
   std::string runCompiler(std::string source, std::string_view stage,
                           const Configuration &configuration);
 
   Configuration defaults_;
   std::shared_ptr<CpuResources> cpu_ = std::make_shared<CpuResources>();
+  DeviceRegistry devices_;
   CompileService compiler_;
 };
 

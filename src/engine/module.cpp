@@ -34,20 +34,23 @@ void Function::refuseCall() const {
 }
 
 Module::Module(std::string_view bytes, const Configuration &configuration,
-               std::shared_ptr<CpuResources> cpu)
+               std::shared_ptr<CpuResources> cpu, std::shared_ptr<Device> device)
     : cpu_(std::move(cpu)), bindings_(configuration.bindings) {
   Options options = configuration.options();
   limits_ = {options.threads, options.maxCallMemory};
   ArtifactView view = viewArtifact(bytes);
   artifact_ = std::move(view.artifact);
   if (options.load)
-    loadedVariant_ = chooseVariant(artifact_.variants);
+    loadedVariant_ = chooseVariant(artifact_.variants, device.get());
   for (size_t i = 0; i < artifact_.variants.size(); ++i) {
     if (i == loadedVariant_)
       link(view.constants[i], options);
     else
       artifact_.variants[i].constants = view.constants[i];
   }
+  if (loadedVariant_ && device)
+    deviceProgram_ = std::make_unique<DeviceProgram>(
+        std::move(device), artifact_.variants[*loadedVariant_].device, image_->constants());
   listFunctions();
 }
 
@@ -83,6 +86,7 @@ void Module::listFunctions() {
     function.arguments = publicForms(info.signature.arguments);
     function.results = publicForms(info.signature.results);
     function.changesArguments = std::ranges::any_of(info.signature.arguments, mayChange);
+    function.onDevice = deviceProgram_ != nullptr;
     if (info.writesGlobals)
       function.globals = GlobalsAccess::Sole;
     else if (info.readsGlobals && anyWriter)

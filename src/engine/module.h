@@ -4,7 +4,7 @@
 #include "artifact/artifact.h"
 #include "engine/call/globals_lock.h"
 #include "engine/configuration.h"
-#include "engine/device.h"
+#include "engine/device/program.h"
 #include "engine/host/imports.h"
 #include "engine/loader/linker.h"
 
@@ -24,6 +24,7 @@ struct Function {
   GlobalsAccess globals = GlobalsAccess::None;
   /// Some argument may be written or freed, so it matters whether arguments overlap.
   bool changesArguments = false;
+  bool onDevice = false;
   /// The signature as the C ABI shows it.
   std::vector<rt_parameter> arguments;
   std::vector<rt_parameter> results;
@@ -36,8 +37,9 @@ struct Function {
 /// made, but for its mutable globals.
 class Module {
 public:
+  /// `device` is null for the CPU.
   Module(std::string_view bytes, const Configuration &configuration,
-         std::shared_ptr<CpuResources> cpu);
+         std::shared_ptr<CpuResources> cpu, std::shared_ptr<Device> device);
   Module(const Module &) = delete;
   Module &operator=(const Module &) = delete;
 
@@ -53,6 +55,8 @@ public:
   /// Only of a loaded module.
   const BoundImports &imports() const { return *imports_; }
   const Image &image() const { return *image_; }
+  /// Null on the CPU.
+  const DeviceProgram *deviceProgram() const { return deviceProgram_.get(); }
   GlobalsLock &globalsLock() const { return globalsLock_.get(); }
 
 private:
@@ -68,6 +72,7 @@ private:
   Bindings bindings_;
   std::unique_ptr<BoundImports> imports_;
   std::unique_ptr<Image> image_;
+  std::unique_ptr<DeviceProgram> deviceProgram_;
   std::vector<Function> functions_;
   std::unordered_map<std::string_view, const Function *> functionsByName_;
   mutable PerProcess<GlobalsLock> globalsLock_;

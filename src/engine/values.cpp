@@ -6,7 +6,7 @@
 
 namespace rt {
 
-rt_value allocateValue(Allocator &allocator, uint32_t type, std::span<const int64_t> sizes) {
+uint64_t bufferBytes(uint32_t type, std::span<const int64_t> sizes) {
   if (!isElementType(type))
     throw Error(RT_ERROR_INVALID_ARGUMENT, std::to_string(type) + " is not an element type");
   uint64_t bytes = std::ranges::count(sizes, 0) == 0 ? elementSize(type) : 0;
@@ -16,6 +16,11 @@ rt_value allocateValue(Allocator &allocator, uint32_t type, std::span<const int6
     if (__builtin_mul_overflow(bytes, size, &bytes))
       throw Error(RT_ERROR_OUT_OF_MEMORY, "the buffer would be larger than the address space");
   }
+  return bytes;
+}
+
+rt_value allocateValue(Allocator &allocator, uint32_t type, std::span<const int64_t> sizes) {
+  uint64_t bytes = bufferBytes(type, sizes);
   BlockPtr block = allocator.allocate(bytes);
   if (!block)
     throw Error(RT_ERROR_OUT_OF_MEMORY,

@@ -64,6 +64,9 @@ inline void releaseValue(rt_value &value) {
   value = {};
 }
 
+/// The size of a row-major buffer. Throws an Error if there can be no such buffer.
+uint64_t bufferBytes(uint32_t type, std::span<const int64_t> sizes);
+
 /// A new row-major buffer.
 rt_value allocateValue(Allocator &allocator, uint32_t type, std::span<const int64_t> sizes);
 

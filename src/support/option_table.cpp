@@ -110,7 +110,11 @@ constexpr auto kRows = std::to_array<OptionRow>({
     {.key = "device",
      .phase = Load,
      .member = &Options::device,
-     .help = "The device that runs the module."},
+     .help = "The device that runs the module, such as rocm:0. It also sets the default target."},
+    {.key = "backends",
+     .phase = Load,
+     .member = &Options::backends,
+     .help = "Paths of backend plugins, whose devices the context then has."},
     {.key = "libraries",
      .phase = Load,
      .member = &Options::libraries,
@@ -123,7 +127,9 @@ constexpr auto kRows = std::to_array<OptionRow>({
     {.key = "max_call_memory",
      .phase = Call,
      .member = &Options::maxCallMemory,
-     .help = "The most memory that one call may hold at once, its results included."},
+     .help = "The most memory that one call may hold at once, its results included. It holds for "
+             "the host "
+             "and for a device separately."},
 });
 
 } // namespace

@@ -36,6 +36,7 @@ struct Options {
   // Loading.
   bool load = true;
   std::string device = "cpu";
+  std::vector<std::string> backends;
   std::vector<std::string> libraries;
 
   // Calling.

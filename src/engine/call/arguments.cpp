@@ -34,8 +34,8 @@ void *passScalar(const Parameter &parameter, rt_value &value, Scratch &scratch) 
   if (argument.twin) {
     writeDescriptor(parameter, argument.twin->copy, allocated, 0, descriptor);
   } else if (argument.copied) {
-    argument.copy =
-        copyToLayout(operands.argumentPlace(index), argument.given, call.ledger, descriptor);
+    argument.copy = copyToLayout(operands.argumentPlace(index), argument.given, call.ledger,
+                                 descriptor, !argument.copiedOnDevice);
     if (!consumed && !(parameter.flags & RT_PARAMETER_TENSOR))
       static_cast<rt_memref_header *>(descriptor)->allocated = allocated;
   } else {
@@ -62,7 +62,8 @@ void *pass(Operands &operands, size_t index, Call &call, Scratch &scratch) {
 void handOver(Operands &operands, size_t index, Call &call) {
   const Argument &argument = operands.arguments[index];
   if (operands.signature.arguments[index].elementType == RT_BOOL && !argument.copied &&
-      operands.hasFlag(index, RT_PARAMETER_WRITTEN) && !holdsCleanBooleans(argument.given))
+      !argument.resident && operands.hasFlag(index, RT_PARAMETER_WRITTEN) &&
+      !holdsCleanBooleans(argument.given))
     cleanBooleans(argument.given);
   if (operands.hasFlag(index, RT_PARAMETER_CONSUMED)) {
     rt_value value = std::exchange(operands.argumentValues[index], rt_value{});
@@ -93,9 +94,9 @@ void checkArguments(Operands &operands) {
     if (argument.exact)
       continue;
     // Generated code reads only the low bit of a boolean, where C and NumPy test the whole byte.
-    argument.copied =
-        !fitsLayout(parameter, argument.given) ||
-        (parameter.elementType == RT_BOOL && !written && !holdsCleanBooleans(argument.given));
+    argument.copied = !fitsLayout(parameter, argument.given) ||
+                      (parameter.elementType == RT_BOOL && !written && !argument.resident &&
+                       !holdsCleanBooleans(argument.given));
     argument.copyBack = argument.copied && written && !consumed;
   }
 }

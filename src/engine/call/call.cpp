@@ -1,6 +1,7 @@
 #include "engine/call/call.h"
 
 #include "engine/call/operands.h"
+#include "engine/device/device_call.h"
 
 namespace rt {
 namespace {
@@ -32,26 +33,20 @@ void runChecked(const Function &function, std::span<rt_value> args, std::span<rt
                     results,
                     scratch.make<Argument>(args.size()),
                     scratch.make<Result>(results.size())};
-  checkArguments(operands);
-  checkSuppliedResults(operands);
-  if (function.changesArguments)
-    resolveOverlaps(operands);
+  if (function.onDevice) [[unlikely]]
+    return runOnDevice(operands, scratch, options, thread, stackLimit);
+  checkOperands(operands);
 
   Call call(function, options, thread, stackLimit);
   void *const *resultSlots = prepareResults(operands, call, scratch);
   void *const *argumentSlots = passArguments(operands, call, scratch);
-  call.takeTurn(); // held to the end, since a result may be a view of a global
-  try {
-    if (abi::Status status = function.entry(&call.frame, argumentSlots, resultSlots))
-      call.frame.fail(status, "the call failed");
-  } catch (...) {
-    call.frame.failWithCurrentException();
-  }
+  runEntry(call, argumentSlots, resultSlots);
   // After a failure too, so that a view that was copied ends up as one that was not would.
   if (function.changesArguments)
     copyArgumentsBack(operands);
   if (call.hasFailed())
     call.throwFailure();
+  readReturnedBuffers(operands);
   deliverResults(operands, call);
 }
 
@@ -98,6 +93,9 @@ void callChecked(const Function &function, std::span<rt_value> args, std::span<r
 std::unique_ptr<Call> beginUncheckedCall(const Function &function, const Configuration *options) {
   if (!function.entry)
     function.refuseCall();
+  if (function.onDevice)
+    throw Error(RT_ERROR_INVALID_ARGUMENT, "@" + function.info->signature.name +
+                                               ": only a function on the CPU has unchecked calls");
   ThreadState &thread = threadState();
   // On a fiber the end of the stack is unknown, so nothing is checked.
   uintptr_t limit = thread.stack.contains(stackPointer()) ? thread.stackLimit : 0;

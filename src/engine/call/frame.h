@@ -15,6 +15,7 @@
 namespace rt {
 
 class Call;
+class DeviceSession;
 struct Frame;
 
 struct ThreadState {
@@ -30,6 +31,9 @@ ThreadState &threadState();
 abi::Frame *currentAbiFrame();
 
 extern const abi::Services kServices;
+
+/// The message for abi::Services::fail. Any `%d` past `count` values stays as it is.
+std::string formatFailure(const char *format, const int64_t *values, size_t count = SIZE_MAX);
 
 /// While it lives, it is its thread's innermost frame.
 struct Frame : abi::Frame {
@@ -86,6 +90,8 @@ public:
   Frame frame;
   /// One for each result, or none at all.
   std::span<OfferedBuffer> offeredBuffers;
+  /// Null on the CPU.
+  DeviceSession *device = nullptr;
 
 private:
   friend struct Frame;

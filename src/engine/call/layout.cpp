@@ -83,7 +83,8 @@ void writeDescriptor(const Parameter &parameter, const View &view, void *allocat
                                                   offset}; // NOLINT(*-int-to-ptr)
 }
 
-View copyToLayout(const Place &place, const View &view, Ledger &ledger, void *descriptor) {
+View copyToLayout(const Place &place, const View &view, Ledger &ledger, void *descriptor,
+                  bool fill) {
   const Parameter &parameter = place.parameter();
   rt_unranked_memref memref{static_cast<int64_t>(view.sizes.size()), descriptor};
   int64_t *strides = rt_memref_strides(memref);
@@ -111,8 +112,9 @@ View copyToLayout(const Place &place, const View &view, Ledger &ledger, void *de
   if (overlapsItself(copy))
     place.refuse("the strides of " + parameter.text + " cannot hold the elements of " +
                  describeBuffer(parameter, parameter.elementType, view.sizes) + " apart");
-  copyElements(view, copy);
-  if (parameter.elementType == RT_BOOL)
+  if (fill)
+    copyElements(view, copy);
+  if (fill && parameter.elementType == RT_BOOL)
     cleanBooleans(copy);
   writeDescriptor(parameter, copy, block, before, descriptor);
   copy.sizes = {rt_memref_sizes(memref), view.sizes.size()};

@@ -24,7 +24,8 @@ void writeDescriptor(const Parameter &parameter, const View &view, void *allocat
                      void *descriptor);
 
 /// Copies `view` to a new block, in the layout that `place` takes, and writes its descriptor.
-/// Returns the copy.
-View copyToLayout(const Place &place, const View &view, Ledger &ledger, void *descriptor);
+/// Returns the copy. Unless `fill`, its elements are left for the caller to copy.
+View copyToLayout(const Place &place, const View &view, Ledger &ledger, void *descriptor,
+                  bool fill = true);
 
 } // namespace rt

@@ -19,12 +19,18 @@ struct Argument {
   bool exact = false;
   /// The copy may be written, through this argument or a twin, and must go back to the caller.
   bool copyBack = false;
+  /// The caller's is on a device, and `given` only stands in for it.
+  bool resident = false;
+  /// The copy's elements are filled in on the device.
+  bool copiedOnDevice = false;
 };
 
 struct Result {
   /// The caller's buffer, if `supplied`.
   View target;
   bool supplied = false;
+  /// The caller's is on a device, and `target` only stands in for it.
+  bool resident = false;
   /// Where the code leaves a scalar or a descriptor.
   void *slot;
   /// What the code returned, of a buffer.
@@ -59,12 +65,31 @@ void checkSuppliedResults(Operands &operands);
 /// Refuses the overlaps that would change what the call means, and notes the copies that others
 /// need.
 void resolveOverlaps(Operands &operands);
+/// The three steps above.
+inline void checkOperands(Operands &operands) {
+  checkArguments(operands);
+  checkSuppliedResults(operands);
+  if (operands.function.changesArguments)
+    resolveOverlaps(operands);
+}
 /// Returns the `results` of an abi::Entry, and offers the call the buffers that it may fill.
 void *const *prepareResults(Operands &operands, Call &call, Scratch &scratch);
 /// Returns the `args` of an abi::Entry. Consumed arguments pass to the call.
 void *const *passArguments(Operands &operands, Call &call, Scratch &scratch);
+/// Records any failure in the call.
+inline void runEntry(Call &call, void *const *argumentSlots, void *const *resultSlots) {
+  call.takeTurn(); // held to the end, since a result may be a view of a global
+  try {
+    if (abi::Status status = call.function.entry(&call.frame, argumentSlots, resultSlots))
+      call.frame.fail(status, "the call failed");
+  } catch (...) {
+    call.frame.failWithCurrentException();
+  }
+}
 /// Writes the copies of written arguments back.
 void copyArgumentsBack(const Operands &operands);
+/// Checks the buffers that the code returned, and notes their views.
+void readReturnedBuffers(Operands &operands);
 /// Gives the caller all its results, or throws an Error and gives it none.
 void deliverResults(Operands &operands, Call &call);
 

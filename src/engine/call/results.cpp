@@ -135,12 +135,14 @@ void *const *prepareResults(Operands &operands, Call &call, Scratch &scratch) {
   return slots.data();
 }
 
+void readReturnedBuffers(Operands &operands) {
+  for (size_t i = 0; i < operands.results.size(); ++i)
+    if (isBufferResult(operands, i))
+      readReturnedBuffer(operands.resultPlace(i), operands.results[i]);
+}
+
 void deliverResults(Operands &operands, Call &call) {
   std::span<Result> results = operands.results;
-  for (size_t i = 0; i < results.size(); ++i)
-    if (isBufferResult(operands, i))
-      readReturnedBuffer(operands.resultPlace(i), results[i]);
-
   size_t next = 0;
   try {
     for (; next < results.size(); ++next) {

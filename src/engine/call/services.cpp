@@ -56,18 +56,7 @@ abi::Status release(abi::Frame *frame, void *block, const char *where) {
 
 abi::Status fail(abi::Frame *frame, abi::Status code, const char *format, const int64_t *values) {
   try {
-    std::string message;
-    for (const char *next = format; *next; ++next) {
-      if (next[0] == '%' && next[1] == 'd') {
-        message += std::to_string(*values++);
-        ++next;
-        continue;
-      }
-      message += *next;
-      if (next[0] == '%' && next[1] == '%')
-        ++next;
-    }
-    return ours(frame).fail(code, std::move(message));
+    return ours(frame).fail(code, formatFailure(format, values));
   } catch (const std::bad_alloc &) {
     return ours(frame).failWithCurrentException();
   }
@@ -89,6 +78,7 @@ public:
     Ledger ledger(&caller_.ledger);
     Frame frame(call, ledger, thread, seat == 0 ? caller_.stackLimit : thread.stackLimit,
                 /*threadCount=*/1);
+    frame.services = caller_.services;
     try {
       pieces_.drain(seat, [&](int64_t begin, int64_t end) {
         if (call.hasFailed())
@@ -132,8 +122,32 @@ abi::Status callImport(abi::Frame *frame, int64_t index, void *const *args, void
   }
 }
 
+abi::Status launch(abi::Frame *frame, int64_t, const int64_t *, void *const *, const char *) {
+  return fail(frame, RT_ERROR_ARTIFACT, "the module is damaged: its CPU code launches a kernel",
+              nullptr);
+}
+
+abi::Status useOnHost(abi::Frame *, void *, void *, abi::HostUse) { return RT_OK; }
+
 } // namespace
 
-const abi::Services kServices{allocate, allocateResult, release, fail, parallelFor, callImport};
+std::string formatFailure(const char *format, const int64_t *values, size_t count) {
+  std::string message;
+  for (const char *next = format; *next; ++next) {
+    if (next[0] == '%' && next[1] == 'd' && count != 0) {
+      message += std::to_string(*values++);
+      ++next;
+      --count;
+      continue;
+    }
+    message += *next;
+    if (next[0] == '%' && next[1] == '%')
+      ++next;
+  }
+  return message;
+}
+
+const abi::Services kServices{allocate,    allocateResult, release, fail,
+                              parallelFor, callImport,     launch,  useOnHost};
 
 } // namespace rt

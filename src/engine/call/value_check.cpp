@@ -1,6 +1,6 @@
 #include "engine/call/value_check.h"
 
-#include "engine/device.h"
+#include "engine/device/device.h"
 #include "support/element_type.h"
 #include "support/error.h"
 
@@ -10,15 +10,6 @@ namespace {
 /// The signed type of the same width, for an integer type.
 uint32_t withoutSign(uint32_t type) {
   return type >= RT_U8 && type <= RT_U64 ? type - RT_U8 + RT_I8 : type;
-}
-
-bool acceptsType(const Parameter &parameter, uint32_t type) {
-  uint32_t expected = parameter.elementType;
-  if (type == expected)
-    return true;
-  if (expected == RT_INDEX || type == RT_INDEX)
-    return withoutSign(expected) == RT_I64 || withoutSign(type) == RT_I64;
-  return (parameter.flags & RT_PARAMETER_SIGNLESS) && withoutSign(type) == withoutSign(expected);
 }
 
 std::string describeType(uint32_t type) {
@@ -77,6 +68,15 @@ std::string describeValue(const Parameter &like, const rt_value &value) {
 
 } // namespace
 
+bool acceptsType(const Parameter &parameter, uint32_t type) {
+  uint32_t expected = parameter.elementType;
+  if (type == expected)
+    return true;
+  if (expected == RT_INDEX || type == RT_INDEX)
+    return withoutSign(expected) == RT_I64 || withoutSign(type) == RT_I64;
+  return (parameter.flags & RT_PARAMETER_SIGNLESS) && withoutSign(type) == withoutSign(expected);
+}
+
 std::string Place::text() const {
   return "@" + signature.name + (isResult ? " result " : " argument ") + std::to_string(index);
 }
@@ -98,8 +98,8 @@ void checkValue(const Place &place, const rt_value &value, View &view) {
     refuseMismatch(place, value);
   if (usesReservedBits(value))
     place.refuse("a reserved field or flag of the rt_value is not zero");
-  if (value.device && value.device != &kCpuDevice)
-    place.refuse("expected a value on the device cpu, got one on an unknown device");
+  if (!isOnHost(value))
+    place.refuse("expected a value on the device cpu, got one on " + describeDevice(value.device));
   if (value.kind == RT_VALUE_POINTER)
     return;
   if (value.kind == RT_VALUE_MEMREF && parameter.ranked &&

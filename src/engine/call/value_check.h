@@ -23,6 +23,8 @@ struct Place {
   [[noreturn]] void refuse(const std::string &problem) const;
 };
 
+bool acceptsType(const Parameter &parameter, uint32_t type);
+
 inline bool usesReservedBits(const rt_value &value) {
   return (value.flags & ~uint32_t{RT_VALUE_READ_ONLY}) | value.reserved[0] | value.reserved[1] |
          value.reserved[2];

@@ -2,10 +2,11 @@
 
 #include <memory>
 #include <string>
+#include <tuple>
 
 namespace rt {
 
-/// A shared library that the `libraries` option names.
+/// A shared library that an option names.
 class Library {
 public:
   /// Throws an Error if it cannot be opened.
@@ -13,6 +14,9 @@ public:
 
   /// Null unless the library itself defines it: its own dependencies, such as libc, do not count.
   void *find(const std::string &symbol) const;
+
+  /// Leaves it in the process for good. Nothing can be found in it afterwards.
+  void keepLoaded() { std::ignore = handle_.release(); }
 
 private:
   struct Close {

@@ -1,5 +1,6 @@
 #include "engine/loader/host_cpu.h"
 
+#include "engine/device/device.h"
 #include "support/error.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -38,6 +39,27 @@ std::string obstacleTo(const Variant &variant) {
   return missing;
 }
 
+bool isFor(const DeviceCode &code, const Device *device) {
+  if (!device)
+    return code.imageFormat.empty();
+  return code.imageFormat == device->info().image_format &&
+         (code.architecture.empty() || code.architecture == device->info().architecture);
+}
+
+[[noreturn]] void refuseDevice(const std::vector<Variant> &variants, const Device *device) {
+  std::string targets;
+  for (const Variant &variant : variants) {
+    const DeviceCode &code = variant.device;
+    targets += targets.empty() ? "" : ", ";
+    targets += code.imageFormat.empty() ? "cpu:" + variant.cpu
+                                        : targetName(code.imageFormat, code.architecture);
+  }
+  std::string wanted =
+      device ? std::string(device->name) + ", whose target is " + device->target() : "the CPU";
+  throw Error(RT_ERROR_ARTIFACT,
+              "the module has no code for " + wanted + "; it was compiled for " + targets);
+}
+
 } // namespace
 
 const std::string &hostCpuName() {
@@ -45,15 +67,19 @@ const std::string &hostCpuName() {
   return *name;
 }
 
-size_t chooseVariant(const std::vector<Variant> &variants) {
+size_t chooseVariant(const std::vector<Variant> &variants, const Device *device) {
   std::optional<size_t> best;
   std::string obstacles;
   for (size_t i = 0; i < variants.size(); ++i) {
+    if (!isFor(variants[i].device, device))
+      continue;
     if (std::string obstacle = obstacleTo(variants[i]); !obstacle.empty())
       obstacles += "its code for " + variants[i].cpu + " " + obstacle + "; ";
     else if (!best || variants[i].features.size() > variants[*best].features.size())
       best = i;
   }
+  if (!best && obstacles.empty())
+    refuseDevice(variants, device);
   if (!best)
     throw Error(RT_ERROR_ARTIFACT, "this CPU (" + hostCpuName() + ") cannot run the module: " +
                                        obstacles + "compile it for a target that this CPU has");

@@ -21,6 +21,11 @@ public:
     void operator()(Block *block) const noexcept;
   };
 
+  /// What lives as long as a block of size 0: the memory of a device value.
+  struct Attachment {
+    virtual ~Attachment() = default;
+  };
+
   static Block *of(void *data) { return static_cast<Block *>(data) - 1; }
   char *data() { return reinterpret_cast<char *>(this + 1); }
   uint64_t capacity() const { return capacity_; }
@@ -30,6 +35,7 @@ public:
 
   /// What was asked for, which is what counts against a call's limit.
   uint64_t size = 0;
+  std::unique_ptr<Attachment> attachment;
 
 private:
   friend class Allocator;

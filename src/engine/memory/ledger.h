@@ -27,6 +27,8 @@ public:
       close();
   }
 
+  uint64_t limit() const { return limit_; }
+
   /// Throws an Error past the limit or the machine's memory.
   char *allocate(uint64_t bytes, uint64_t alignment = abi::kAlignment);
   /// False if `data` is not the start of a live block.

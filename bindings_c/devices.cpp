@@ -1,0 +1,61 @@
+#include "boundary.h"
+#include "engine/loader/host_cpu.h"
+
+#include <unistd.h>
+
+using namespace rt;
+
+/// Only of a device that is not the CPU.
+static const rt_backend_device_info &infoOf(const rt_device *device) {
+  return static_cast<const Device *>(device)->info();
+}
+
+/// For a listing, which has no way to report a lack of memory but to end.
+template <typename Lookup>
+static auto nullOnFailure(rt_context *context, Lookup lookup) {
+  decltype(lookup(unwrap(context)->devices())) found = nullptr;
+  if (context)
+    rt_error_destroy(guarded([&] { found = lookup(unwrap(context)->devices()); }));
+  return found;
+}
+
+const rt_device *rt_device_at(rt_context *context, size_t index) {
+  return nullOnFailure(context, [&](DeviceRegistry &devices) { return devices.deviceAt(index); });
+}
+
+const char *rt_backend_problem_at(rt_context *context, size_t index) {
+  return nullOnFailure(context, [&](DeviceRegistry &devices) { return devices.problemAt(index); });
+}
+
+rt_error *rt_device_find(rt_context *context, const char *name, const rt_device **out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(context && name, "context and name must not be null");
+    std::shared_ptr<Device> device = unwrap(context)->devices().find(name);
+    *out = device ? device.get() : &kCpuDevice;
+  });
+}
+
+const char *rt_device_name(const rt_device *device) { return device ? device->name : ""; }
+
+const char *rt_device_description(const rt_device *device) {
+  if (!device)
+    return "";
+  return device == &kCpuDevice ? "the host's processor" : infoOf(device).name;
+}
+
+const char *rt_device_architecture(const rt_device *device) {
+  if (!device)
+    return "";
+  if (device == &kCpuDevice)
+    return hostCpuName().c_str();
+  return infoOf(device).architecture[0] ? infoOf(device).architecture : "generic";
+}
+
+uint64_t rt_device_memory(const rt_device *device) {
+  if (!device)
+    return 0;
+  if (device != &kCpuDevice)
+    return infoOf(device).memory_bytes;
+  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}

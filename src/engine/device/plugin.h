@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+#include <string>
+
+namespace rt {
+
+/// The checked table of the plugin at `path`, or an Error. A plugin is never unloaded, since its
+/// driver may have threads running.
+const rt_backend &loadPlugin(const std::string &path);
+
+} // namespace rt
