@@ -132,3 +132,47 @@ def test_a_mapped_loop_that_cannot_be_a_kernel_runs_on_the_host():
     x = np.zeros(4, np.int64)
     f(x, 10)
     same(x, np.arange(4))
+
+
+def test_a_schedule_whose_tiles_do_not_divide_dynamic_sizes():
+    matrix = "tensor<?x?xi32>"
+    f, _ = as_kernels(
+        f"""
+      func.func @f(%a: {matrix}, %b: {matrix}, %c: {matrix}) -> {matrix} {{
+        %r = linalg.matmul ins(%a, %b : {matrix}, {matrix}) outs(%c : {matrix}) -> {matrix}
+        return %r : {matrix}
+      }}
+      module attributes {{transform.with_named_sequence}} {{
+        transform.named_sequence @__transform_main(%root: OP) {{
+          %op = transform.structured.match ops{{["linalg.matmul"]}} in %root : (OP) -> OP
+          %block, %grid = transform.structured.tile_using_forall %op tile_sizes [16, 8]
+              (mapping = [#gpu.block<y>, #gpu.block<x>]) : (OP) -> (OP, OP)
+          %step, %steps = transform.structured.tile_using_for %block tile_sizes [0, 0, 4]
+              : (OP) -> (OP, OP)
+          %warp, %warps = transform.structured.tile_using_forall %step num_threads [2]
+              (mapping = [#gpu.warp<x>]) : (OP) -> (OP, OP)
+          %lane, %lanes = transform.structured.tile_using_forall %warp tile_sizes [0, 3]
+              (mapping = [#gpu.lane<linear_dim_0>]) : (OP) -> (OP, OP)
+          transform.yield
+        }}
+      }}""".replace("OP", "!transform.any_op")
+    )
+    for m, n, k in [(37, 21, 10), (1, 1, 1), (0, 3, 2), (2, 3, 0)]:
+        a, b, c = (rng.integers(-99, 99, shape, np.int32) for shape in [(m, k), (k, n), (m, n)])
+        same(f(a, b, c), a @ b + c)
+
+
+def test_a_check_in_a_mapped_loop_fails_the_call():
+    f, _ = as_kernels("""
+      func.func @f(%x: memref<?xindex>, %n: index) {
+        scf.forall (%b, %t) in (%n, 2) {
+          %i = affine.apply affine_map<(b, t) -> (b * 2 + t)>(%b, %t)
+          memref.store %i, %x[%i] : memref<?xindex>
+        } {mapping = [#gpu.block<x>, #gpu.thread<x>]}
+        return
+      }""")
+    x = np.zeros(6, np.int64)
+    with pytest.raises(rt.Error, match="index [67] is out of bounds"):
+        f(x, 4)
+    f(x, 3)
+    same(x, np.arange(6))

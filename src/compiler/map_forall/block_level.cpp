@@ -242,10 +242,13 @@ private:
 
 } // namespace
 
+bool isOverBlocks(scf::ForallOp loop) {
+  return llvm::any_of(loop.getDeviceMappingAttrs(), llvm::IsaPred<gpu::GPUBlockMappingAttr>);
+}
+
 bool isOverThreads(scf::ForallOp loop) {
-  ArrayAttr mapping = loop.getMappingAttr();
-  return mapping && !mapping.empty() &&
-         llvm::all_of(mapping,
+  return !isOverBlocks(loop) &&
+         llvm::any_of(loop.getDeviceMappingAttrs(),
                       llvm::IsaPred<gpu::GPUThreadMappingAttr, gpu::GPULaneMappingAttr,
                                     gpu::GPUWarpMappingAttr, gpu::GPUWarpgroupMappingAttr>);
 }

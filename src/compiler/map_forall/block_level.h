@@ -7,6 +7,7 @@
 
 namespace rt::map_forall {
 
+bool isOverBlocks(mlir::scf::ForallOp loop);
 /// Whether the loop is mapped to threads, or to any other part of a workgroup.
 bool isOverThreads(mlir::scf::ForallOp loop);
 

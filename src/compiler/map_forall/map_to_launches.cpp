@@ -25,12 +25,6 @@ constexpr int64_t kMaxWorkgroups = 65535;
 constexpr int64_t kMaxThreads = 256;
 constexpr int64_t kThreadsIfUnknown = 64;
 
-bool isOverBlocks(scf::ForallOp loop) {
-  ArrayAttr mapping = loop.getMappingAttr();
-  return mapping && !mapping.empty() &&
-         llvm::all_of(mapping, llvm::IsaPred<gpu::GPUBlockMappingAttr>);
-}
-
 /// As many as the largest loop over threads has iterations.
 int64_t threadsFor(scf::ForallOp root) {
   int64_t threads = 0;
