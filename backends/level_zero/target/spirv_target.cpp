@@ -4,6 +4,7 @@
 #include "compiler/device/llvm_target.h"
 #include "compiler/math/libm.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -50,8 +51,7 @@ Value *emitExtreme(IRBuilder<> &builder, Value *a, Value *b, bool isMaximum) {
   return builder.CreateSelect(builder.CreateFCmpOEQ(a, b), ifEqual, chosen);
 }
 
-/// What stands for a call that the back end lacks or gets wrong; null for any other.
-Value *substituteFor(CallInst &call) {
+Value *substituteCall(CallInst &call) {
   IRBuilder<> builder(&call);
   const SmallVector<Value *> operands(call.args());
   if (StringRef name = call.getCalledFunction()->getName();
@@ -61,6 +61,40 @@ Value *substituteFor(CallInst &call) {
   if (id == Intrinsic::maximum || id == Intrinsic::minimum)
     return emitExtreme(builder, operands[0], operands[1], id == Intrinsic::maximum);
   return nullptr;
+}
+
+/// The back end merges an extension with the truncation before it, and loses the type between them.
+Value *extendWithoutTruncation(CastInst &extension) {
+  auto *truncation = dyn_cast<TruncInst>(extension.getOperand(0));
+  if (!truncation || !isa<ZExtInst, SExtInst>(extension))
+    return nullptr;
+  IRBuilder<> builder(&extension);
+  Value *whole = builder.CreateZExtOrTrunc(truncation->getOperand(0), extension.getType());
+  const unsigned kept = truncation->getType()->getIntegerBitWidth();
+  const unsigned width = extension.getType()->getIntegerBitWidth();
+  if (isa<ZExtInst>(extension))
+    return builder.CreateAnd(whole, APInt::getLowBitsSet(width, kept));
+  return builder.CreateAShr(builder.CreateShl(whole, width - kept), width - kept);
+}
+
+/// The back end takes any count, even a constant one, for an array of variable length.
+Value *allocateAsArray(AllocaInst &stack) {
+  auto *count = dyn_cast<ConstantInt>(stack.getArraySize());
+  if (!count || count->isOne())
+    return nullptr;
+  AllocaInst *array = IRBuilder<>(&stack).CreateAlloca(
+      ArrayType::get(stack.getAllocatedType(), std::max<uint64_t>(count->getZExtValue(), 1)));
+  array->setAlignment(stack.getAlign());
+  return array;
+}
+
+/// What stands for an instruction that the back end lacks or gets wrong; null for any other.
+Value *substituteFor(Instruction &instruction) {
+  return TypeSwitch<Instruction *, Value *>(&instruction)
+      .Case([](CallInst *call) { return substituteCall(*call); })
+      .Case([](CastInst *cast) { return extendWithoutTruncation(*cast); })
+      .Case([](AllocaInst *stack) { return allocateAsArray(*stack); })
+      .Default([](Instruction *) { return nullptr; });
 }
 
 class SpirvTarget final : public device::LlvmTarget {
@@ -128,10 +162,9 @@ protected:
       for (Instruction &instruction : make_early_inc_range(instructions(function))) {
         if (instruction.isAtomic())
           setAtomicSyncScopeID(&instruction, wholeDevice);
-        auto *call = dyn_cast<CallInst>(&instruction);
-        if (Value *substitute = call ? substituteFor(*call) : nullptr) {
-          call->replaceAllUsesWith(substitute);
-          call->eraseFromParent();
+        if (Value *substitute = substituteFor(instruction)) {
+          instruction.replaceAllUsesWith(substitute);
+          instruction.eraseFromParent();
         }
       }
     }
