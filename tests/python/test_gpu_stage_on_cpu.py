@@ -176,3 +176,18 @@ def test_a_check_in_a_mapped_loop_fails_the_call():
         f(x, 4)
     f(x, 3)
     same(x, np.arange(6))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_generated_reductions_of_any_shape(axis):
+    """Few long ones are split among workgroups, and many short ones are more than the grid."""
+    f, _ = as_kernels(f"""
+      func.func @f(%x: tensor<?x?xi64>, %start: tensor<?xi64>) -> tensor<?xi64> {{
+        %r = linalg.reduce {{ arith.addi }} ins(%x : tensor<?x?xi64>) outs(%start : tensor<?xi64>)
+            dimensions = [{axis}]
+        return %r : tensor<?xi64>
+      }}""")
+    for shape in [(1, 300_001), (300_001, 1), (3, 70_001), (17_000, 33), (0, 5), (5, 0)]:
+        x = rng.integers(-(2**40), 2**40, shape)
+        start = rng.integers(-99, 99, shape[1 - axis])
+        same(f(x, start), start + x.sum(axis))
