@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._context import Context, Device, Imports, Source
-from ._core import Function
+from ._core import DeviceArray, Function
 from ._errors import Code, CompileWarning, Error
 from ._module import Module
 from ._parameter import Parameter
@@ -19,17 +19,20 @@ __all__ = [
     "CompileWarning",
     "Context",
     "Device",
+    "DeviceArray",
     "Error",
     "Function",
     "Module",
     "Option",
     "Parameter",
+    "backend_problems",
     "compile",
     "devices",
     "dump",
     "load",
     "mlir_version",
     "options",
+    "to_device",
 ]
 __version__: str = _core.version
 
@@ -83,6 +86,16 @@ def dump(source: Source, after: str, **options: Any) -> str:
 def devices() -> list[Device]:
     """The devices of this machine, the CPU first."""
     return _shared_context().devices()
+
+
+def backend_problems() -> list[str]:
+    """For each backend that has no device, its name and why."""
+    return _shared_context().backend_problems()
+
+
+def to_device(array: object, device: str) -> DeviceArray:
+    """A copy of an array, from the host or any device, that calls take with no further copy."""
+    return _shared_context().to_device(array, device)
 
 
 def mlir_version() -> str:

@@ -22,6 +22,8 @@ class Device(str):
 
     __module__ = "libruntime"
     architecture: str
+    memory: int
+    description: str
 
     @property
     def name(self) -> str:
@@ -61,10 +63,21 @@ class Context:
     def devices(self) -> list[Device]:
         """See `libruntime.devices`."""
         devices = []
-        for name, architecture in self._handle.devices():
-            devices.append(Device(name))
-            devices[-1].architecture = architecture
+        for name, architecture, memory, description in self._handle.devices():
+            device = Device(name)
+            device.architecture = architecture
+            device.memory = memory
+            device.description = description
+            devices.append(device)
         return devices
+
+    def backend_problems(self) -> list[str]:
+        """See `libruntime.backend_problems`."""
+        return self._handle.backend_problems()
+
+    def to_device(self, array: object, device: str) -> _core.DeviceArray:
+        """See `libruntime.to_device`."""
+        return self._handle.to_device(array, device)
 
 
 def _open(

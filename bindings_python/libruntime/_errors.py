@@ -18,6 +18,7 @@ class Code(enum.IntEnum):
     IO = 10
     UNAVAILABLE = 11
     INTERNAL = 12
+    DEVICE = 13
 
 
 class Error(Exception):

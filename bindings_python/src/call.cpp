@@ -1,6 +1,7 @@
 // Calling a function: Python objects in, Python objects out. With NumPy arrays and numbers, nothing
 // here allocates but the results.
 #include "arrays.h"
+#include "device_array.h"
 #include "gil.h"
 #include "module.h"
 #include "options.h"
@@ -125,6 +126,12 @@ private:
     buffer.given = object;
     buffer.written = isResult(position) || parameter.flags & RT_PARAMETER_WRITTEN;
     buffer.isValue = !isResult(position) && parameter.flags & RT_PARAMETER_TENSOR;
+    if (!PyArray_Check(object.ptr()) && nb::isinstance<DeviceArray>(object)) {
+      rt_value value = nb::cast<const DeviceArray &>(object).borrow();
+      if (isResult(position) || !(parameter.flags & RT_PARAMETER_CONSUMED))
+        return value;
+      return DeviceArray::copyOf(object, function_.module->host.context(), value.device).release();
+    }
     buffer.array = toArray(object, parameter, buffer.written);
     PyArrayObject *array = arrayIn(buffer.array);
     // The function frees a copy: the array and its views cannot be taken from those who hold them.
@@ -176,6 +183,8 @@ private:
     if (nb::handle supplied = buffers_[position].given; supplied.is_valid())
       return nb::borrow(supplied);
     rt_value &value = values_[position];
+    if (value.device)
+      return nb::cast(DeviceArray(value));
     return value.kind == RT_VALUE_MEMREF ? adoptResult(value) : fromScalar(value);
   }
 

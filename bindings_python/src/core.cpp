@@ -2,6 +2,7 @@
 // interface that users see; only Function is theirs directly, so that a call runs no Python code.
 #define RT_DEFINE_NUMPY_API
 #include "arrays.h"
+#include "device_array.h"
 #include "gil.h"
 #include "module.h"
 #include "options.h"
@@ -103,8 +104,22 @@ void createContext(Context *self, const nb::dict &keywords) {
 nb::list listDevices(const Context &context) {
   nb::list devices;
   while (const rt_device *device = rt_device_at(context.handle.get(), devices.size()))
-    devices.append(nb::make_tuple(rt_device_name(device), rt_device_architecture(device)));
+    devices.append(nb::make_tuple(rt_device_name(device), rt_device_architecture(device),
+                                  rt_device_memory(device), toStr(rt_device_description(device))));
   return devices;
+}
+
+nb::list listBackendProblems(const Context &context) {
+  nb::list problems;
+  while (const char *problem = rt_backend_problem_at(context.handle.get(), problems.size()))
+    problems.append(toStr(problem));
+  return problems;
+}
+
+DeviceArray toDevice(const Context &context, nb::handle array, nb::handle name) {
+  const rt_device *device = nullptr;
+  check(rt_device_find(context.handle.get(), toName(name).c_str(), &device));
+  return DeviceArray::copyOf(array, context.handle.get(), device);
 }
 
 nb::list listOptions() {
@@ -187,7 +202,11 @@ NB_MODULE(_core, m) {
       .def("compile", openModule<rt_compile, rt_compile_file>)
       .def("load", openModule<rt_load, rt_load_file>)
       .def("dump", dump)
-      .def("devices", listDevices);
+      .def("devices", listDevices)
+      .def("backend_problems", listBackendProblems)
+      .def("to_device", toDevice);
+
+  DeviceArray::define(m);
 
   nb::class_<ModuleRef>(m, "Module")
       .def("functions", listFunctions)

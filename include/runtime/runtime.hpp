@@ -114,6 +114,12 @@ public:
   rt_value_kind kind() const { return static_cast<rt_value_kind>(value_.kind); }
   rt_element_type elementType() const { return static_cast<rt_element_type>(value_.element_type); }
 
+  /// Null for the host's memory.
+  const rt_device *device() const { return value_.device; }
+
+  /// Copies the elements to a buffer of the same type and sizes, wherever each is.
+  void copyTo(const Value &to) const { check(rt_value_copy(&value_, &to.value_)); }
+
   // Each of these throws if the value is of another kind or type. Any integer type of the right
   // width will do for an integer.
 
@@ -124,7 +130,7 @@ public:
     std::memcpy(static_cast<void *>(&scalar), &value_.as, sizeof scalar);
     return scalar;
   }
-  /// The first element. Results are row-major.
+  /// The first element, as its device addresses it. Results are row-major.
   template <typename T>
   T *data() const {
     expect<std::remove_const_t<T>>(RT_VALUE_MEMREF);
@@ -348,11 +354,25 @@ public:
   }
 
   /// A row-major buffer that is not initialized, owned like a result.
-  Value allocate(rt_element_type type, const std::vector<int64_t> &sizes) const {
+  Value allocate(rt_element_type type, const std::vector<int64_t> &sizes,
+                 const rt_device *device = nullptr) const {
     Value value;
-    check(rt_value_allocate(get(), type, static_cast<int64_t>(sizes.size()), sizes.data(),
-                            &value.get()));
+    check(rt_value_allocate_on(get(), device, type, static_cast<int64_t>(sizes.size()),
+                               sizes.data(), &value.get()));
     return value;
+  }
+
+  /// The CPU first.
+  std::vector<const rt_device *> devices() const {
+    std::vector<const rt_device *> all;
+    while (const rt_device *device = rt_device_at(get(), all.size()))
+      all.push_back(device);
+    return all;
+  }
+  const rt_device *device(const std::string &name) const {
+    const rt_device *found = nullptr;
+    check(rt_device_find(get(), name.c_str(), &found));
+    return found;
   }
 
   rt_context *get() const { return handle_.get(); }

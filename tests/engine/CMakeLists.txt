@@ -36,3 +36,5 @@ gtest_discover_tests(engine_part_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS
 add_test(NAME c_abi_test
          COMMAND c_abi_test ${PROJECT_SOURCE_DIR}/tests/workloads/conv1d_transposed_unranked.mlir)
 set_tests_properties(c_abi_test PROPERTIES LABELS engine)
+
+add_subdirectory(device)

@@ -12,6 +12,7 @@ Exit statusFor(rt_code code) {
     return Exit::Compile;
   case RT_ERROR_CHECK:
   case RT_ERROR_HOST:
+  case RT_ERROR_DEVICE:
     return Exit::Run;
   case RT_ERROR_ARTIFACT:
   case RT_ERROR_IO:

@@ -13,7 +13,11 @@ namespace {
 void listDevices() {
   Handle<rt_context> context = makeContext({});
   for (size_t i = 0; const rt_device *device = rt_device_at(context.get(), i); ++i)
-    printLine(std::string(rt_device_name(device)) + "\t" + rt_device_architecture(device));
+    printLine(std::string(rt_device_name(device)) + "\t" + rt_device_architecture(device) + "\t" +
+              std::to_string(rt_device_memory(device) >> 20) + " MiB\t" +
+              rt_device_description(device));
+  for (size_t i = 0; const char *problem = rt_backend_problem_at(context.get(), i); ++i)
+    printLine(std::string("# no device of ") + problem);
 }
 
 void checkPaths(const Invocation &invocation) {
