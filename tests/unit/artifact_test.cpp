@@ -28,6 +28,11 @@ Artifact sample() {
   artifact.variants = {{"x86_64", "haswell", {"avx2", "fma"}, {"one", "two"}, "weights"},
                        {"x86_64", "x86-64", {}, {"three"}, ""},
                        {"aarch64", "generic", {}, {}, std::string("a\0b", 3)}};
+  artifact.variants[1].device = {"hsaco",
+                                 "gfx942",
+                                 {{"code", "-O"}},
+                                 {{"k", 0, {{KernelArgument::Kind::Buffer, 8, true}}}},
+                                 {"%d"}};
   artifact.warnings = {"careful"};
   return artifact;
 }
@@ -72,6 +77,8 @@ TEST(Artifact, ReadsBackAsWritten) {
   EXPECT_TRUE(artifact.imports.at(0).cInterface);
   EXPECT_THAT(artifact.variants.at(0).features, ElementsAre("avx2", "fma"));
   EXPECT_THAT(artifact.variants.at(1).objects, ElementsAre("three"));
+  EXPECT_EQ(artifact.variants.at(1).device.images.at(0).buildFlags, "-O");
+  EXPECT_TRUE(artifact.variants.at(1).device.kernels.at(0).arguments.at(0).written);
   EXPECT_EQ(artifact.variants.at(2).constants, std::string("a\0b", 3));
   EXPECT_THAT(artifact.warnings, ElementsAre("careful"));
 }
@@ -143,6 +150,11 @@ TEST(Artifact, RefusesSignaturesThatMakeNoSense) {
   expectRefusedAfter([&](Artifact &a) { argument(a).flags = 1 << 20; }, "newer");
   expectRefusedAfter([](Artifact &a) { a.functions[0].symbol.clear(); }, "no symbol");
   expectRefusedAfter([](Artifact &a) { a.functions[1].signature.name = "f"; }, "same name");
+  auto kernel = [](Artifact &artifact) -> KernelInfo & {
+    return artifact.variants[1].device.kernels[0];
+  };
+  expectRefusedAfter([&](Artifact &a) { kernel(a).image = 1; }, "image does not exist");
+  expectRefusedAfter([&](Artifact &a) { kernel(a).arguments[0].size = 4; }, "impossible size");
 }
 
 } // namespace
