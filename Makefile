@@ -12,6 +12,7 @@ BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmoc
   python3-dev python3-venv zlib1g-dev
 # Headers and loaders for the backends and the test GPUs.
 BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
+POCL_PACKAGES := clang-15 llvm-spirv-15 pocl-opencl-icd
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 SANITIZER_PACKAGES := libclang-rt-22-dev
 
@@ -45,10 +46,12 @@ demo: build ## Compile and run an example
 test: build pocl ## Run the tests; TESTS=regex picks some
 	$(CTEST) --test-dir build $(if $(TESTS),-R '$(TESTS)')
 
-# Debian 12's PoCL has neither SPIR-V nor subgroups. Without this one, tests that run SPIR-V are skipped.
-pocl: ## Install PoCL into .pocl for the test Intel GPU, if micromamba is present
+# PoCL 7 reads SPIR-V as it is. Debian 12's needs tests/gpus/old_pocl to translate it.
+pocl: ## Install PoCL for the test Intel GPU: Debian's, and PoCL 7 too if micromamba is present
+	@cmake/install_packages.sh $(POCL_PACKAGES)
 	@test -e .pocl/lib/libpocl.so.2 || ! command -v micromamba >/dev/null || \
-	  micromamba create --yes --quiet --prefix "$(CURDIR)/.pocl" --channel conda-forge pocl=7.1
+	  micromamba create --yes --quiet --prefix "$(CURDIR)/.pocl" --channel conda-forge pocl=7.1 || \
+	  echo "PoCL 7 could not be installed, so the tests use Debian's."
 
 # clang-tidy needs the generated and the precompiled headers.
 lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some

@@ -1,10 +1,3 @@
-find_path(RT_OPENCL_INCLUDE_DIR CL/cl_icd.h)
-find_path(RT_SPIRV_INCLUDE_DIR spirv/unified1/spirv.hpp)
-if(NOT RT_OPENCL_INCLUDE_DIR OR NOT RT_SPIRV_INCLUDE_DIR)
-  message(FATAL_ERROR "The test GPUs need opencl-c-headers and spirv-headers: install them, "
-                      "or set RT_BUILD_TESTS=OFF")
-endif()
-
 # Loader 1.8 refuses a driver that lacks any table, so each gets an empty one that ours override.
 set(empty_tables "")
 foreach(api ze zes zet)
@@ -18,13 +11,10 @@ endforeach()
 file(CONFIGURE OUTPUT empty_tables.c CONTENT "${empty_tables}")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(test_level_zero MODULE ${sources} ../controls.cpp
-            ${CMAKE_CURRENT_BINARY_DIR}/empty_tables.c)
+add_library(test_level_zero MODULE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/empty_tables.c)
 target_include_directories(test_level_zero SYSTEM PRIVATE ${RT_LEVEL_ZERO_INCLUDE_DIR}
-                           ${RT_OPENCL_INCLUDE_DIR} ${RT_SPIRV_INCLUDE_DIR})
-target_compile_definitions(test_level_zero PRIVATE CL_TARGET_OPENCL_VERSION=300)
-target_compile_options(test_level_zero PRIVATE -O0)
-target_link_libraries(test_level_zero PRIVATE ${CMAKE_DL_LIBS})
+                           ${RT_SPIRV_INCLUDE_DIR})
+target_link_libraries(test_level_zero PRIVATE test_gpus_common ${CMAKE_DL_LIBS})
 # The loader closes its drivers at exit, while PoCL's threads still run.
 target_link_options(test_level_zero PRIVATE LINKER:-z,nodelete)
 

@@ -1,6 +1,8 @@
 // Serving a call, and the devices, contexts and memory.
 #include "driver.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -29,7 +31,8 @@ Object::~Object() {
 }
 
 void reportLeak(const char *what, size_t count) {
-  std::fprintf(stderr, "test Level Zero driver: leak: %zu %s outlive their owner\n", count, what);
+  std::fprintf(stderr, "test Level Zero driver: leak: %zu %s\n", count, what);
+  std::fflush(nullptr);
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -49,6 +52,14 @@ ze_result_t serve(const char *function, Fails fails, const std::function<void()>
 }
 
 namespace {
+
+const pid_t kProcess = getpid();
+
+[[gnu::destructor]] void requireNothingLeft() {
+  // A forked child has copies of its parent's objects.
+  if (int64_t count = controls().liveObjects; count != 0 && getpid() == kProcess)
+    reportLeak("objects at exit", count);
+}
 
 // The second has a small grid, so that launches past a device's limit can be tested.
 _ze_device_handle_t devices[] = {{"Test GPU 0 (PoCL)", UINT32_MAX}, {"Test GPU 1 (PoCL)", 65535}};

@@ -2,7 +2,7 @@
 // specification allows, so that a caller which relies on more than it promises gets wrong results.
 #pragma once
 
-#include "../controls.h"
+#include "../control_state.h"
 #include "memory.h"
 #include "pocl.h"
 #include "refusal.h"

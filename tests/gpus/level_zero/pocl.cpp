@@ -1,6 +1,7 @@
 #include "pocl.h"
 
-#include <CL/cl_icd.h>
+#include "../old_pocl/with_spirv.h"
+
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -48,7 +49,9 @@ void start() {
   auto listPlatforms = reinterpret_cast<clIcdGetPlatformIDsKHR_fn>(find("clIcdGetPlatformIDsKHR"));
   check(listPlatforms(1, &platform, nullptr), "list its platforms");
   // Every object of an installable OpenCL driver starts with its table of functions.
-  api = *reinterpret_cast<const cl_icd_dispatch **>(platform);
+  static const cl_icd_dispatch functions =
+      withSpirv(**reinterpret_cast<const cl_icd_dispatch **>(platform));
+  api = &functions;
   check(api->clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, nullptr), "find the CPU");
   cl_int status = CL_SUCCESS;
   context = api->clCreateContext(nullptr, 1, &device, nullptr, nullptr, &status);

@@ -1,10 +1,11 @@
 // A layer of the OpenCL loader, between the example plugin and PoCL. It counts, and injects
 // failures.
-#include "../controls.h"
-
 #pragma GCC visibility push(default)
 #include <CL/cl_layer.h>
 #pragma GCC visibility pop
+
+#include "../control_state.h"
+#include "../old_pocl/with_spirv.h"
 
 #include <algorithm>
 #include <cstring>
@@ -101,7 +102,7 @@ cl_int clInitLayer(cl_uint entryCount, const cl_icd_dispatch *target, cl_uint *e
                    const cl_icd_dispatch **out) {
   *entryCountOut = std::min<size_t>(entryCount, sizeof below / sizeof(void *));
   std::memcpy(&below, target, *entryCountOut * sizeof(void *));
-  layer = below;
+  layer = below = rt::test_gpus::withSpirv(below);
   intercept();
   *out = &layer;
   return CL_SUCCESS;

@@ -1,4 +1,4 @@
-// The state behind the functions by which tests make a double fail, and read its counters.
+// The state behind control.h's functions, for the Level Zero driver and the OpenCL layer.
 #pragma once
 
 #include <atomic>

@@ -1,4 +1,6 @@
-#include "controls.h"
+#include "control_state.h"
+
+#include "control.h"
 
 #include <string_view>
 
@@ -8,9 +10,6 @@ rt::test_gpus::Controls &rt::test_gpus::controls() {
   static auto *state = new Controls(); // callers may still destroy things while the process exits
   return *state;
 }
-
-#pragma GCC visibility push(default)
-extern "C" {
 
 void rt_test_gpu_fail(const char *function, int64_t nth) { controls().arm(function, nth); }
 
@@ -24,5 +23,3 @@ int64_t rt_test_gpu_counter(const char *name) {
     return controls().launches;
   return counter == "waits" ? controls().waits.load() : -1;
 }
-}
-#pragma GCC visibility pop
