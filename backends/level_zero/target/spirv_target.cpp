@@ -1,5 +1,7 @@
 // SPIR-V of the Kernel kind, as Level Zero and OpenCL take it. The driver's compiler optimizes it.
 
+#include "xegpu.h"
+
 #include "compiler/device/built_in_targets.h"
 #include "compiler/device/llvm_target.h"
 #include "compiler/math/libm.h"
@@ -104,12 +106,24 @@ public:
                     .genericSpace = kGenericSpace,
                     .privateSpace = 0,
                     .hasF64 = chip != "dg2",
-                    .hasLibm = true}) {}
+                    .hasLibm = true}),
+        chip_(chip) {}
 
   std::string imageFormat() const override { return "spirv"; }
   std::string architecture() const override { return ""; }
 
+  std::optional<std::string> obstacleIn(mlir::Operation *op) const override {
+    if (isXeGpuOp(op) && chip_ != "dg2" && chip_ != "mtl")
+      return std::nullopt;
+    return LlvmTarget::obstacleIn(op);
+  }
+
 protected:
+  mlir::LogicalResult lowerVendorOps(mlir::gpu::GPUModuleOp kernels) const override {
+    // Upstream knows the layouts of these two chips, and Lunar Lake has Battlemage's.
+    return lowerXeGpu(kernels, chip_ == "bmg" || chip_ == "lnl" ? "bmg" : "pvc");
+  }
+
   Expected<std::unique_ptr<TargetMachine>> createMachine() const override {
     static std::once_flag initialized;
     std::call_once(initialized, [] {
@@ -177,6 +191,9 @@ protected:
   Expected<KernelImage> package(std::string object) const override {
     return KernelImage{std::move(object), "-cl-fp32-correctly-rounded-divide-sqrt"};
   }
+
+private:
+  std::string chip_;
 };
 
 } // namespace

@@ -124,6 +124,9 @@ FailureOr<KernelImage> LlvmTarget::compile(gpu::GPUModuleOp kernels, StringRef t
   if (!machine)
     return fail(llvm::toString(machine.takeError()));
 
+  if (failed(lowerVendorOps(kernels)))
+    return failure();
+
   std::vector<std::pair<std::string, SmallVector<int32_t>>> blockSizes;
   for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
     blockSizes.emplace_back(kernel.getName(),

@@ -39,11 +39,15 @@ public:
   explicit LlvmTarget(const ChipModel &model) : model_(model) {}
 
   int64_t subgroupSize() const final { return model_.subgroupSize; }
-  std::optional<std::string> obstacleIn(mlir::Operation *op) const final;
+  std::optional<std::string> obstacleIn(mlir::Operation *op) const override;
   mlir::FailureOr<KernelImage> compile(mlir::gpu::GPUModuleOp module,
                                        llvm::StringRef textFormat) const final;
 
 protected:
+  /// Turns the ops of the vendor's dialects into the llvm dialect, before anything else is lowered.
+  virtual mlir::LogicalResult lowerVendorOps(mlir::gpu::GPUModuleOp) const {
+    return mlir::success();
+  }
   virtual llvm::Expected<std::unique_ptr<llvm::TargetMachine>> createMachine() const = 0;
   /// `blockSize` has three numbers, or none if it is not known.
   virtual void markKernel(llvm::Function &kernel, llvm::ArrayRef<int32_t> blockSize) const = 0;

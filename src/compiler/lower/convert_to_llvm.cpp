@@ -4,6 +4,7 @@
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/rewriting.h"
 #include "compiler/lower/steps.h"
+#include "compiler/math/libm.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -137,7 +138,8 @@ LogicalResult reportLeftovers(ModuleOp module) {
   if (!left)
     return success();
   auto error = emitError(left->getLoc())
-               << "'" << left->getName() << "' cannot be lowered for the CPU";
+               << "'" << left->getName() << "' cannot be lowered for the "
+               << (module->hasAttr(numerics::kWithoutLibmAttr) ? "GPU" : "CPU");
   if (left->getNumOperands() + left->getNumResults() != 0)
     error << " with the types "
           << FunctionType::get(left->getContext(), left->getOperandTypes(), left->getResultTypes());
