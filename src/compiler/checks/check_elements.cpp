@@ -42,7 +42,7 @@ struct CheckElementsPass : PassWrapper<CheckElementsPass, OperationPass<ModuleOp
     if (!Settings::of(getOperation()).checks)
       return markAllAnalysesPreserved();
     forEachCheckedOp(getOperation(), [](CheckBuilder &checks, Operation *op) {
-      auto function = op->getParentOfType<func::FuncOp>();
+      auto function = op->getParentOfType<FunctionOpInterface>();
       if (function && function->hasAttr(kKernelAttr) && !mayBeFromLinalgBody(op))
         return;
       checkIndexingMaps(checks, op);

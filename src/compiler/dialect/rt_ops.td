@@ -64,3 +64,15 @@ def Rt_StackRoomOp : Op<Rt_Dialect, "stack_room"> {
   let results = (outs I64:$bytes);
   let assemblyFormat = "attr-dict";
 }
+
+def Rt_LaunchOp : Op<Rt_Dialect, "launch"> {
+  let summary = "Enqueues a kernel of the variant's on the device";
+  let arguments = (ins I64Attr:$kernel, AnyType:$shape, AnyType:$inputs);
+  let assemblyFormat = "$kernel `,` $shape `,` $inputs attr-dict `:` type(operands)";
+}
+
+def Rt_UseOnHostOp : Op<Rt_Dialect, "use_on_host"> {
+  let summary = "Lets host code read, or also write, bytes that may be on the device";
+  let arguments = (ins AnyType:$begin, AnyType:$end, UnitAttr:$writes);
+  let assemblyFormat = "$begin `,` $end attr-dict `:` type(operands)";
+}

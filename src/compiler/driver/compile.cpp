@@ -1,5 +1,7 @@
 #include "compiler/compile.h"
 
+#include "compiler/device/records.h"
+#include "compiler/device/target.h"
 #include "compiler/driver/codegen.h"
 #include "compiler/driver/fatal_errors.h"
 #include "compiler/driver/parse.h"
@@ -25,18 +27,41 @@ bool isReference(const Options &options) {
   return StringRef(options.pipeline).trim() == "reference";
 }
 
-FailureOr<std::vector<CpuTarget>> createTargets(Session &session) {
+/// What one value of the `target` option asks for.
+struct VariantPlan {
+  std::string name;
+  CpuTarget host;
+  std::unique_ptr<device::Target> gpu; // null for a CPU
+  Pipeline pipeline;
+};
+
+FailureOr<VariantPlan> planVariant(Session &session, StringRef name) {
+  std::unique_ptr<device::Target> gpu;
+  if (name.split(':').first != "cpu") {
+    std::string why;
+    gpu = device::createTarget(name, why);
+    if (!gpu)
+      return session.fail("unknown target '" + name + "': " + why, RT_ERROR_INVALID_ARGUMENT);
+  }
+  FailureOr<CpuTarget> host = gpu ? createBaselineTarget(session) : createCpuTarget(session, name);
+  FailureOr<Pipeline> pipeline = parsePipeline(session, session.options().pipeline, gpu != nullptr);
+  if (failed(host) || failed(pipeline))
+    return failure();
+  return VariantPlan{name.str(), std::move(*host), std::move(gpu), std::move(*pipeline)};
+}
+
+FailureOr<std::vector<VariantPlan>> planVariants(Session &session) {
   std::vector<std::string> names = session.options().targets;
   if (names.empty())
     names.emplace_back("cpu");
-  std::vector<CpuTarget> targets;
+  std::vector<VariantPlan> plans;
   for (const std::string &name : names) {
-    FailureOr<CpuTarget> target = createCpuTarget(session, name);
-    if (failed(target))
+    FailureOr<VariantPlan> plan = planVariant(session, name);
+    if (failed(plan))
       return failure();
-    targets.push_back(std::move(*target));
+    plans.push_back(std::move(*plan));
   }
-  return targets;
+  return plans;
 }
 
 /// Returns the payload, and leaves the schedules in the session.
@@ -78,10 +103,21 @@ LogicalResult runSteps(Session &session, ArrayRef<PipelineStep> steps) {
       steps, [&](const PipelineStep &step) { return succeeded(runStep(session, step)); }));
 }
 
-LogicalResult lower(Session &session, const Pipeline &pipeline, const CpuModel &cpu) {
+void attachPlan(Session &session, const VariantPlan &plan) {
   const Options &options = session.options();
   ModuleOp module = session.module;
-  Settings{cpu, options.strictFp, options.checks, isReference(options)}.attachTo(module);
+  Settings settings{plan.host.model, options.strictFp, options.checks, isReference(options)};
+  if (plan.gpu) {
+    settings.subgroupSize = plan.gpu->subgroupSize();
+    device::attachTarget(module, plan.name);
+  }
+  settings.attachTo(module);
+  if (StringRef text = session.request().dumpAfter; plan.gpu && (text == "llvm" || text == "asm"))
+    module->setAttr(device::kTextFormatAttr, StringAttr::get(session.context(), text));
+}
+
+LogicalResult lowerModule(Session &session, const Pipeline &pipeline) {
+  ModuleOp module = session.module;
   {
     StepScope step(session, "signatures");
     if (failed(recordSignatures(module)))
@@ -111,44 +147,73 @@ LogicalResult lower(Session &session, const Pipeline &pipeline, const CpuModel &
   return runStep(session, {{}, kLowerStage.str(), ""});
 }
 
-void addVariant(Artifact &artifact, const CpuTarget &target, CompiledVariant compiled) {
-  artifact.functions = std::move(compiled.interface.functions);
-  artifact.imports = std::move(compiled.interface.imports);
+/// An artifact has one interface, which must allow for what any variant does.
+LogicalResult mergeInterface(Session &session, Artifact &artifact, ModuleInterface &interface) {
+  const auto sameName = [](const auto &a, const auto &b) {
+    return a.signature.name == b.signature.name;
+  };
+  if (!artifact.variants.empty() &&
+      (!std::ranges::equal(artifact.functions, interface.functions, sameName) ||
+       !std::ranges::equal(artifact.imports, interface.imports, sameName)))
+    return session.fail("the targets need different functions or imports; compile them apart");
+  for (auto [known, function] : llvm::zip(artifact.functions, interface.functions)) {
+    function.readsGlobals |= known.readsGlobals;
+    function.writesGlobals |= known.writesGlobals;
+    for (auto [before, now] : llvm::zip(known.signature.arguments, function.signature.arguments))
+      now.flags |= before.flags;
+  }
+  artifact.functions = std::move(interface.functions);
+  artifact.imports = std::move(interface.imports);
+  return success();
+}
+
+/// Compiles the session's module. Fails on an error, and also once the dump has been taken.
+LogicalResult addVariant(Session &session, Artifact &artifact, const VariantPlan &plan) {
+  attachPlan(session, plan);
+  if (failed(lowerModule(session, plan.pipeline)))
+    return failure();
+  DeviceCode kernels = device::takeDeviceCode(session.module);
+  if (!kernels.images.empty() &&
+      (session.wantsDumpAfter("llvm") || session.wantsDumpAfter("asm"))) {
+    session.finishWithDump(std::move(kernels.images.front().bytes));
+    return failure();
+  }
+  const CpuTarget &target = plan.host;
+  FailureOr<CompiledVariant> compiled = generateCode(session, target);
+  if (failed(compiled) || failed(mergeInterface(session, artifact, compiled->interface)))
+    return failure();
+
   Variant &variant = artifact.variants.emplace_back();
   variant.triple = target.machine->getTargetTriple().str();
   variant.cpu = target.machine->getTargetCPU().str();
   variant.features = target.features;
-  variant.objects.push_back(std::move(compiled.object));
-  variant.constants = std::move(compiled.interface.constants);
+  variant.objects.push_back(std::move(compiled->object));
+  variant.constants = std::move(compiled->interface.constants);
+  variant.device = std::move(kernels);
+  return success();
 }
 
 /// Fails on an error, and also once the dump has been taken.
 FailureOr<Artifact> buildArtifact(Session &session) {
-  FailureOr<std::vector<CpuTarget>> targets = createTargets(session);
-  FailureOr<Pipeline> pipeline = parsePipeline(session, session.options().pipeline);
-  if (failed(targets) || failed(pipeline))
+  FailureOr<std::vector<VariantPlan>> plans = planVariants(session);
+  if (failed(plans))
     return failure();
   OwningOpRef<ModuleOp> payload = parseInputs(session);
   if (!payload || failed(applyProbe(*payload, session.options().probe)) ||
       failed(session.checkpoint("parse", *payload)))
     return failure();
 
-  bool dumpsOwnStep = llvm::any_of(*pipeline, [&](const PipelineStep &step) {
+  bool dumpsOwnStep = llvm::any_of(plans->front().pipeline, [&](const PipelineStep &step) {
     return step.name == session.request().dumpAfter;
   });
   PassMonitor passMonitor(session, !dumpsOwnStep);
   TransformMonitor transformMonitor(session);
   Artifact artifact;
-  for (const CpuTarget &target : *targets) {
-    OwningOpRef<ModuleOp> module =
-        &target == &targets->back() ? payload.release() : payload->clone();
+  for (const VariantPlan &plan : *plans) {
+    OwningOpRef<ModuleOp> module = &plan == &plans->back() ? payload.release() : payload->clone();
     session.module = *module;
-    if (failed(lower(session, *pipeline, target.model)))
+    if (failed(addVariant(session, artifact, plan)))
       return failure();
-    FailureOr<CompiledVariant> compiled = generateCode(session, target);
-    if (failed(compiled))
-      return failure();
-    addVariant(artifact, target, std::move(*compiled));
   }
   if (!session.request().dumpAfter.empty())
     return session.fail("no stage '" + session.request().dumpAfter +

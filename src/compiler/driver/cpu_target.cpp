@@ -121,4 +121,9 @@ FailureOr<CpuTarget> createCpuTarget(Session &session, StringRef name) {
   return target;
 }
 
+FailureOr<CpuTarget> createBaselineTarget(Session &session) {
+  bool isX86 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
+  return createCpuTarget(session, isX86 ? "cpu:x86-64" : "cpu:generic");
+}
+
 } // namespace rt

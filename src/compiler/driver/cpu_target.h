@@ -23,5 +23,7 @@ struct CpuTarget {
 
 /// `name` is "cpu" for this machine, or "cpu:" and one of LLVM's names for a processor.
 mlir::FailureOr<CpuTarget> createCpuTarget(Session &session, llvm::StringRef name);
+/// What every machine of this architecture runs: the host of a GPU.
+mlir::FailureOr<CpuTarget> createBaselineTarget(Session &session);
 
 } // namespace rt

@@ -15,7 +15,8 @@ using namespace mlir;
 namespace rt {
 namespace {
 
-constexpr StringRef kDefaultPipeline = "rt-import,rt-graph,rt-cpu";
+constexpr StringRef kCpuPipeline = "rt-import,rt-graph,rt-cpu";
+constexpr StringRef kGpuPipeline = "rt-import,rt-graph,rt-gpu";
 
 bool isNameCharacter(char character) {
   return llvm::isAlnum(character) || StringRef("-_.").contains(character);
@@ -185,12 +186,13 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
 
 } // namespace
 
-FailureOr<Pipeline> parsePipeline(Session &session, StringRef text) {
+FailureOr<Pipeline> parsePipeline(Session &session, StringRef text, bool forGpu) {
   text = text.trim();
   if (text == "reference")
     return Pipeline();
-  FailureOr<Pipeline> pipeline =
-      PipelineReader(session, text == "default" ? kDefaultPipeline : text).read();
+  if (text == "default")
+    text = forGpu ? kGpuPipeline : kCpuPipeline;
+  FailureOr<Pipeline> pipeline = PipelineReader(session, text).read();
   if (failed(pipeline))
     return failure();
   OpPassManager trial(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);

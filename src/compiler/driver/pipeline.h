@@ -21,7 +21,7 @@ struct PipelineStep {
 using Pipeline = std::vector<PipelineStep>;
 
 /// Reads `default`, `reference` or MLIR's textual syntax, and checks every name and option.
-mlir::FailureOr<Pipeline> parsePipeline(Session &session, llvm::StringRef text);
+mlir::FailureOr<Pipeline> parsePipeline(Session &session, llvm::StringRef text, bool forGpu);
 
 /// Runs a step on the session's module. Fails if the compile is to go no further.
 mlir::LogicalResult runStep(Session &session, const PipelineStep &step);

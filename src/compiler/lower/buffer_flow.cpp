@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/BuiltinDialect.h"
 
 using namespace mlir;
 
@@ -21,15 +22,11 @@ bool holdsBuffers(Value value) {
   return isa<BaseMemRefType>(cast<BaseMemRefType>(value.getType()).getElementType());
 }
 
-/// Deallocation and overlap checks only compare addresses, or list them for a helper that does.
-bool isOnlyCompared(Value address, int depth = 0) {
-  constexpr int kMaxDepth = 6;
-  return llvm::all_of(address.getUsers(), [&](Operation *user) {
-    if (isa<arith::CmpIOp, index::CmpOp, memref::StoreOp>(user))
-      return true;
-    return depth < kMaxDepth && isa<arith::AddIOp, arith::SubIOp, arith::IndexCastOp>(user) &&
-           isOnlyCompared(user->getResult(0), depth + 1);
-  });
+/// Whether `op` wraps a buffer in a value of another kind, such as a GPU's tile descriptor.
+bool makesHandle(Operation *op) {
+  return isMemoryEffectFree(op) && llvm::any_of(op->getResultTypes(), [](Type type) {
+           return !isa<BuiltinDialect>(type.getDialect());
+         });
 }
 
 template <typename Visitor>
@@ -41,6 +38,16 @@ void forEachReturn(FunctionOpInterface function, Visitor visit) {
 
 } // namespace
 
+bool isOnlyCompared(Value address, int depth) {
+  constexpr int kMaxDepth = 6;
+  return llvm::all_of(address.getUsers(), [&](Operation *user) {
+    if (isa<arith::CmpIOp, index::CmpOp, memref::StoreOp>(user))
+      return true;
+    return depth < kMaxDepth && isa<arith::AddIOp, arith::SubIOp, arith::IndexCastOp>(user) &&
+           isOnlyCompared(user->getResult(0), depth + 1);
+  });
+}
+
 bool importMayWrite(FunctionOpInterface declaration, unsigned position) {
   if (auto access = declaration.getArgAttrOfType<StringAttr>(position, "bufferization.access"))
     return access.getValue().contains("write");
@@ -50,10 +57,10 @@ bool importMayWrite(FunctionOpInterface declaration, unsigned position) {
          !name.starts_with("printMemref") && !name.starts_with("verifyMemRef");
 }
 
-BufferFlow::BufferFlow(ModuleOp module)
+BufferFlow::BufferFlow(Operation *module)
     : symbols_(module),
-      anywhere_(anywhereOwner_.addArgument(NoneType::get(module.getContext()), module.getLoc())) {
-  for (auto function : module.getOps<FunctionOpInterface>())
+      anywhere_(anywhereOwner_.addArgument(NoneType::get(module->getContext()), module->getLoc())) {
+  for (auto function : module->getRegion(0).getOps<FunctionOpInterface>())
     if (!function->hasAttr(kKernelAttr))
       function.getFunctionBody().walk([&](Operation *op) { visit(op); });
   spread(written_, sources_);
@@ -63,6 +70,12 @@ BufferFlow::BufferFlow(ModuleOp module)
 DenseSet<Value> BufferFlow::viewsOf(ArrayRef<Value> sources) const {
   DenseSet<Value> reached(sources.begin(), sources.end());
   spread(reached, views_);
+  return reached;
+}
+
+DenseSet<Value> BufferFlow::sourcesOf(ArrayRef<Value> views) const {
+  DenseSet<Value> reached(views.begin(), views.end());
+  spread(reached, sources_);
   return reached;
 }
 
@@ -155,7 +168,7 @@ void BufferFlow::visitEffects(Operation *op) {
 
   // Past a raw pointer or an unknown op, the buffer's fate cannot be followed.
   auto effects = getEffectsRecursively(op);
-  if (!effects || isa<UnrealizedConversionCastOp>(op) ||
+  if (!effects || isa<UnrealizedConversionCastOp>(op) || makesHandle(op) ||
       (isa<memref::ExtractAlignedPointerAsIndexOp>(op) && !isOnlyCompared(op->getResult(0)))) {
     written_.insert_range(buffers);
     return;

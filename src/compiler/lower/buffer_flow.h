@@ -9,7 +9,8 @@ namespace rt::lower {
 
 class BufferFlow {
 public:
-  explicit BufferFlow(mlir::ModuleOp module);
+  /// Takes a module, or a gpu.module.
+  explicit BufferFlow(mlir::Operation *module);
 
   bool mayBeWritten(mlir::Value buffer) const { return written_.contains(buffer); }
   /// Whether the buffer itself is named in a deallocation, through views and calls alone. One that
@@ -17,6 +18,8 @@ public:
   bool isFreed(mlir::Value buffer) const { return freed_.contains(buffer); }
   /// All that may be a view of one of `sources`.
   llvm::DenseSet<mlir::Value> viewsOf(llvm::ArrayRef<mlir::Value> sources) const;
+  /// All that one of `views` may be a view of.
+  llvm::DenseSet<mlir::Value> sourcesOf(llvm::ArrayRef<mlir::Value> views) const;
   /// The operands that ops are known to write through.
   const llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Operation *, 1>> &writers() const {
     return writers_;
@@ -45,6 +48,9 @@ private:
   llvm::DenseSet<mlir::Value> freed_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Operation *, 1>> writers_;
 };
+
+/// Deallocation and overlap checks only compare addresses, or list them for a helper that does.
+bool isOnlyCompared(mlir::Value address, int depth = 0);
 
 /// Whether a declared function may write the buffer that it gets at `position`.
 bool importMayWrite(mlir::FunctionOpInterface declaration, unsigned position);

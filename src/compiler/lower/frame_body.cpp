@@ -28,7 +28,8 @@ public:
     for (Operation *op : llvm::reverse(ops))
       TypeSwitch<Operation *>(op)
           .Case<ir::CheckOp, ir::AllocateOp, ir::ReleaseOp, ir::ParallelForOp, ir::CallImportOp,
-                ir::ThreadCountOp, ir::StackRoomOp, LLVM::CallOp, LLVM::ReturnOp>([&](auto typed) {
+                ir::LaunchOp, ir::UseOnHostOp, ir::ThreadCountOp, ir::StackRoomOp, LLVM::CallOp,
+                LLVM::ReturnOp>([&](auto typed) {
             Emitter emit(op);
             rewrite(emit, typed);
           });
@@ -87,6 +88,18 @@ private:
   void rewrite(Emitter &emit, ir::CallImportOp call) {
     delegate(emit, call, offsetof(abi::Services, callImport),
              {emit.i64(static_cast<int64_t>(call.getSlot())), call.getInputs(), call.getOutputs()});
+  }
+
+  void rewrite(Emitter &emit, ir::LaunchOp launch) {
+    delegate(emit, launch, offsetof(abi::Services, launch),
+             {emit.i64(static_cast<int64_t>(launch.getKernel())), launch.getShape(),
+              launch.getInputs(), text(emit, placeOf(emit.getLoc()))});
+  }
+
+  void rewrite(Emitter &emit, ir::UseOnHostOp use) {
+    const abi::HostUse kind = use.getWrites() ? abi::HostUse::Write : abi::HostUse::Read;
+    delegate(emit, use, offsetof(abi::Services, useOnHost),
+             {use.getBegin(), use.getEnd(), emit.i64(static_cast<int64_t>(kind))});
   }
 
   /// Its only users are casts from index to i64.

@@ -4,6 +4,7 @@
 //     ==>  scf.for %i = 0 to 3 { %x = memref.load %a[%i]; memref.store %x, %b[%i] }
 
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/any_rank.h"
 #include "compiler/lower/copies.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
@@ -27,47 +28,6 @@ bool isContiguous(Type type) {
   return ranked && (ranked.getLayout().isIdentity() ||
                     (ranked.hasStaticShape() && ranked.getNumElements() > 0 &&
                      memref::isStaticShapeAndContiguousRowMajor(ranked)));
-}
-
-/// A buffer of any rank, read through its descriptor.
-class AnyRank {
-public:
-  AnyRank(Emitter &emit, const LLVMTypeConverter &converter, Value buffer) : emit_(emit) {
-    auto type = cast<BaseMemRefType>(buffer.getType());
-    auto unranked = UnrankedMemRefType::get(type.getElementType(), Attribute());
-    Value value = emit.createOrFold<memref::CastOp>(unranked, buffer);
-    const UnrankedMemRefDescriptor whole(emit.convert(value, converter.convertType(unranked)));
-    rank_ = whole.rank(emit, emit.getLoc());
-    descriptor_ = whole.memRefDescPtr(emit, emit.getLoc());
-  }
-
-  Value rank() const { return rank_; }
-  Value data() { return emit_.load(emit_.pointerType(), descriptor_, kWord); }
-  Value offset() { return emit_.load(emit_.getI64Type(), descriptor_, 2 * kWord); }
-  Value stride(Value dimension) { return size(arith::AddIOp::create(emit_, rank_, dimension)); }
-
-  Value size(Value dimension) {
-    Value skipped = arith::MulIOp::create(emit_, dimension, emit_.i64(kWord));
-    return emit_.load(emit_.getI64Type(), emit_.advance(descriptor_, skipped), 3 * kWord);
-  }
-
-private:
-  static constexpr int64_t kWord = sizeof(int64_t);
-
-  Emitter &emit_;
-  Value rank_;
-  Value descriptor_;
-};
-
-using RepeatedBody = function_ref<SmallVector<Value>(Value index, ValueRange carried)>;
-
-ValueRange repeat(Emitter &emit, Value count, ValueRange initial, RepeatedBody body) {
-  Value zero = emit.i64(0);
-  auto loop = scf::ForOp::create(emit, zero, count, emit.i64(1), initial,
-                                 [&](OpBuilder &, Location, Value index, ValueRange carried) {
-                                   scf::YieldOp::create(emit, body(index, carried));
-                                 });
-  return loop.getResults();
 }
 
 void copyAnyRank(Emitter &emit, AnyRank source, AnyRank target, int64_t elementBytes) {

@@ -4,6 +4,7 @@
 //   %w = memref.get_global @weights  ==>  %w = <a descriptor of @rt.constants + 4096>
 
 #include "artifact/abi.h"
+#include "compiler/device/passes.h"
 #include "compiler/lower/constant_bytes.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/records.h"
@@ -23,6 +24,7 @@ namespace {
 constexpr int64_t kMaxInlineBytes = 256;
 /// Up to this size a splat is written out.
 constexpr int64_t kMaxSplatBytes = 4096;
+constexpr int64_t kMaxDeviceSplatBytes = int64_t{16} << 20;
 /// Code reaches an object's data by 32-bit offsets.
 constexpr int64_t kMaxObjectBytes = int64_t{3} << 29;
 
@@ -77,8 +79,11 @@ private:
     auto splat = dyn_cast_if_present<SplatElementsAttr>(value);
     const bool filled = splat && bytes > kMaxSplatBytes;
     const uint64_t alignment = global.getAlignment().value_or(0);
-    if (global.getConstant() && value && !filled && bytes > kMaxInlineBytes &&
-        alignment <= abi::kAlignment)
+    // The engine keeps the packed constants on a device, and would copy others for each launch.
+    const bool packed = global->hasAttr(device::kOnDeviceAttr)
+                            ? bytes && (!splat || bytes <= kMaxDeviceSplatBytes)
+                            : !filled && bytes > kMaxInlineBytes;
+    if (global.getConstant() && value && packed && alignment <= abi::kAlignment)
       return pack(value);
     if (!bytes || *bytes > kMaxObjectBytes - objectBytes_)
       return global.emitError("the global @")

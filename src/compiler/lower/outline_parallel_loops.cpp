@@ -5,6 +5,7 @@
 //     ==>  rt.parallel_for @f.task, %m * %n, %captures
 //          func.func private @f.task(%captures, %begin, %end) { scf.for %i { scf.for %j { ... } } }
 
+#include "compiler/device/passes.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/records.h"
@@ -83,7 +84,8 @@ bool isInKernel(Operation *op) {
 }
 
 bool shouldShare(scf::ParallelOp loop, const Settings &settings) {
-  if (tripsOf(loop) <= 1 || !loop->getParentOfType<FunctionOpInterface>())
+  if (tripsOf(loop) <= 1 || loop->hasAttr(device::kSerialAttr) ||
+      !loop->getParentOfType<FunctionOpInterface>())
     return false;
   const auto isExact = [](Type type) { return getElementTypeOrSelf(type).isIntOrIndex(); };
   if (settings.strictFp && !llvm::all_of(loop.getResultTypes(), isExact))

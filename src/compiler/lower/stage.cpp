@@ -1,3 +1,4 @@
+#include "compiler/device/passes.h"
 #include "compiler/device/target.h"
 #include "compiler/emulate/passes.h"
 #include "compiler/lower/records.h"
@@ -79,15 +80,21 @@ void populateFirstHalf(OpPassManager &passes) {
       map_forall::mapToLaunches(module);
     return success();
   });
+  addStep(passes, "rt-offload-launches", device::offloadLaunches);
+  addStep(passes, "rt-record-faults", device::recordFaults);
+  addStep(passes, "rt-flatten-kernels", device::flattenKernels);
+  addStep(passes, "rt-compile-kernels", device::compileKernels);
   addStep(passes, "rt-emulate-launches", emulate::emulateLaunches);
   addStep(passes, "rt-move-to-host", lower::moveToHost);
   // Before the loops are made: a linalg op's own loads are covered by its shape checks.
   addElementChecksStep(passes);
   passes.addPass(createConvertLinalgToLoopsPass());
   passes.addPass(createLowerAffinePass());
+  addStep(passes, "rt-mark-device-buffers", device::markDeviceBuffers);
   addMemoryPlanStep(passes);
   addStep(passes, "rt-export-functions", lower::exportFunctions);
   passes.addPass(createSymbolDCEPass());
+  addStep(passes, "rt-sync-host-uses", device::syncHostUses);
   addMathStep(passes);
   addStep(passes, "rt-lower-prints", lower::lowerPrints);
   addStep(passes, "rt-lower-vectors", lower::lowerVectors);

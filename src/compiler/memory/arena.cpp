@@ -4,6 +4,7 @@
 //   ... last use of %a                       =>   %a = memref.view %arena[%c0][]
 //   %b = memref.alloc() : memref<512xf64>         %b = memref.view %arena[%c0][]
 //                                                 memref.dealloc %arena
+#include "compiler/device/passes.h"
 #include "compiler/memory/placement.h"
 
 #include "artifact/abi.h"
@@ -43,7 +44,8 @@ std::optional<int64_t> elementBytes(Type type) {
 std::optional<StaticBuffer> describeStatic(Operation *allocation) {
   auto type = cast<MemRefType>(allocation->getResult(0).getType());
   std::optional<int64_t> element = elementBytes(type.getElementType());
-  if (!element || !type.hasStaticShape() || !type.getLayout().isIdentity())
+  if (!element || !type.hasStaticShape() || !type.getLayout().isIdentity() ||
+      allocation->hasAttr(device::kOnDeviceAttr))
     return std::nullopt;
   std::optional<int64_t> bytes = element;
   for (int64_t size : type.getShape())
