@@ -57,6 +57,7 @@ def parse_arguments():
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seeds", type=int, nargs="+", help="these seeds instead of a range")
     parser.add_argument("--pipelines", nargs="*", default=["reference", "default"])
+    parser.add_argument("--device", help="check this GPU, such as rocm:0, and nothing else")
     parser.add_argument(
         "--stock-every",
         type=int,
@@ -77,6 +78,8 @@ def main():
     for seed in seeds:
         with_stock = arguments.stock_every and seed % arguments.stock_every == 0
         runners = arguments.pipelines + (["stock"] if with_stock else [])
+        if arguments.device:
+            runners = [arguments.device]
         if message := checker(seed, None, runners):
             program, message = shortest_failure(checker, seed, runners, message)
             path = arguments.save / f"{seed}.mlir"

@@ -90,7 +90,7 @@ def _first_difference(pairs):
 
 
 def failure(program, runners):
-    """What the first of `runners` (pipelines, or "stock") to go wrong did; None if none does."""
+    """What the first of `runners` (pipelines, GPUs, or "stock") to go wrong did, or None."""
     for runner in runners:
         if runner == "stock":
             if stock.applies(program) and (text := _first_difference(stock.run(program))):
@@ -100,9 +100,10 @@ def failure(program, runners):
         if runner == "default" and program.seed % 4 == 3:
             options["target"] = "cpu:x86-64"
         label = " ".join([runner, *(f"{key}={value}" for key, value in options.items())])
+        options["device" if ":" in runner else "pipeline"] = runner
         try:
-            function = rt.compile(program.text, pipeline=runner, cache=False, **options)["f"]
-            for threads in (1,) if runner == "reference" else (1, 2):
+            function = rt.compile(program.text, cache=False, **options)["f"]
+            for threads in (1, 2) if runner == "default" else (1,):
                 if text := _first_difference(_call(program, function, threads)):
                     return f"{label} threads={threads}: {text}"
         except rt.Error as error:

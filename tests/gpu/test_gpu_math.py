@@ -1,0 +1,57 @@
+"""The math sweep on each GPU, against float64 NumPy."""
+
+import numpy as np
+import pytest
+
+from test_math import (
+    BINARY,
+    DTYPES,
+    EXACT,
+    SPECIAL,
+    UNARY,
+    all_pairs,
+    assert_within,
+    pair_sweep,
+    signed_minimum,
+    sweep,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+ARITHMETIC = {
+    "addf": np.add,
+    "mulf": np.multiply,
+    "divf": np.divide,
+    "minimumf": signed_minimum,
+    "maximumf": lambda a, b: -signed_minimum(-a, -b),
+}
+
+
+def mapped(op, element, arity):
+    t = f"tensor<?x{element}>"
+    names = ["%a", "%b"][:arity]
+    return f"""
+    func.func @{op.split(".")[1]}({", ".join(f"{name}: {t}" for name in names)}) -> {t} {{
+      %r = linalg.map {{ {op} }} ins({", ".join(names)} : {", ".join([t] * arity)}) outs(%a : {t})
+      return %r : {t}
+    }}"""
+
+
+def test_f32_functions_stay_within_4_ulp(compile_for_gpu):
+    oracles = UNARY | EXACT | BINARY
+    module = compile_for_gpu(
+        "".join(mapped(f"math.{name}", "f32", 1 + (name in BINARY)) for name in oracles)
+    )
+    for name, oracle in oracles.items():
+        inputs = pair_sweep(name, 4) if name in BINARY else [sweep(16)]
+        assert_within(0 if name in EXACT else 4, module[name], oracle, *inputs)
+
+
+@pytest.mark.parametrize("element", DTYPES)
+def test_arithmetic_is_rounded_correctly(compile_for_gpu, element):
+    module = compile_for_gpu("".join(mapped(f"arith.{name}", element, 2) for name in ARITHMETIC))
+    spread = sweep(4)
+    pairs = zip(all_pairs(SPECIAL, SPECIAL), [spread, spread[::-1]], strict=True)
+    a, b = (np.concatenate(parts).astype(DTYPES[element]) for parts in pairs)
+    for name, oracle in ARITHMETIC.items():
+        assert_within(0.5, module[name], oracle, a, b)
