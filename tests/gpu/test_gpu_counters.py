@@ -35,7 +35,9 @@ def test_transpose_is_coalesced_on_both_sides(measure):
         %r = linalg.transpose ins(%x : tensor<256x512xf32>) outs(%e : tensor<512x256xf32>) permutation = [1, 0]
         return %r : tensor<512x256xf32>
       }""")
-    x = np.arange(256 * 512, dtype=np.float32).reshape(256, 512)
+    # The device's copy of an array is aligned as the array is.
+    numbers = np.arange(256 * 512 + LINE_BYTES, dtype=np.float32)
+    x = numbers[-numbers.ctypes.data % LINE_BYTES // 4 :][: 256 * 512].reshape(256, 512)
     result, counts = measure(f, x)
     same(result, x.T)
     assert counts.load_transactions == counts.store_transactions == x.nbytes / LINE_BYTES
