@@ -46,7 +46,6 @@ void runChecked(const Function &function, std::span<rt_value> args, std::span<rt
     copyArgumentsBack(operands);
   if (call.hasFailed())
     call.throwFailure();
-  readReturnedBuffers(operands);
   deliverResults(operands, call);
 }
 

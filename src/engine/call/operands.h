@@ -88,7 +88,7 @@ inline void runEntry(Call &call, void *const *argumentSlots, void *const *result
 }
 /// Writes the copies of written arguments back.
 void copyArgumentsBack(const Operands &operands);
-/// Checks the buffers that the code returned, and notes their views.
+/// Checks the buffers that the code returned, and notes their views. The last step does so too.
 void readReturnedBuffers(Operands &operands);
 /// Gives the caller all its results, or throws an Error and gives it none.
 void deliverResults(Operands &operands, Call &call);

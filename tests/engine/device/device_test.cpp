@@ -52,6 +52,16 @@ TEST_F(DeviceTest, IntermediatesStayOnTheDevice) {
   EXPECT_EQ(elementsOf(y[0]), (Ints{4, 5, 6}));
 }
 
+void fromConstants(Code &code) { code.give(code.increment(code.constants, code.allocate(1))); }
+
+TEST_F(DeviceTest, ConstantsAreUploadedOnce) {
+  auto f = load({}, true);
+  f(entry<fromConstants>());
+  resetCounts();
+  EXPECT_EQ(elementsOf(f(entry<fromConstants>())[0]), Ints{8});
+  EXPECT_EQ(counts(), (Ints{0, 2, 1}));
+}
+
 TEST_F(DeviceTest, DeviceValuesAreNotCopiedAndOutliveTheirContext) {
   Value y = std::move(load({kTensor}, true)(entry<addThree>(), upload({1, 2}))[0]);
   EXPECT_EQ(counts(), (Ints{1, 1, 1})); // the fault record alone

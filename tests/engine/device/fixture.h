@@ -35,6 +35,7 @@ struct Code {
   rt::abi::Frame *frame;
   void *const *args;
   void *const *results;
+  Vector constants;
   std::array<int64_t, 6> shape{1, 1, 1, 1, 1, 1};
 
   Vector argument(size_t index) const { return *static_cast<Vector *>(args[index]); }
@@ -87,7 +88,7 @@ inline std::string artifactOf(const std::vector<uint32_t> &flags, bool returns) 
   variant.triple = "x86_64-unknown-linux-gnu";
 #endif
   variant.objects = {rt::readFile(TRAMPOLINE)};
-  variant.constants = "constants";
+  variant.constants = std::string("\7\0\0\0", 4);
   variant.device = {"mock",
                     "m1",
                     {{"image", ""}},
@@ -98,8 +99,8 @@ inline std::string artifactOf(const std::vector<uint32_t> &flags, bool returns) 
 
 template <void (*body)(Code &)>
 Value entry() {
-  rt::abi::Entry run = [](rt::abi::Frame *frame, void *const *args, void *const *results) {
-    Code code{frame, args, results};
+  auto *run = +[](rt::abi::Frame *frame, void *const *args, void *const *results, int *constants) {
+    Code code{frame, args, results, {nullptr, constants, 0, 1, 1}};
     body(code);
     return frame->status;
   };
