@@ -239,3 +239,7 @@ def test_help_version_and_devices(rt):
         assert max(map(len, help.splitlines())) <= 100
     assert re.fullmatch(r"rt \d+\.\d+\.\d+ \(MLIR 22\.[\d.]+\)\n", rt("--version"))
     assert rt("devices").startswith("cpu\t")
+    assert all(
+        re.match(r"(\S+\t){2}\d+ MiB\t.|# no device of \w+: .", line)
+        for line in rt("devices").splitlines()
+    )
