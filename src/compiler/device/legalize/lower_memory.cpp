@@ -85,6 +85,19 @@ void makeGeneric(memref::AtomicRMWOp atomic) {
   lower::replace(atomic, generic.getResult());
 }
 
+/// Upstream indexes a stack copy of the sizes, which it puts in the wrong address space.
+void selectSize(memref::DimOp query) {
+  lower::Emitter emit(query);
+  Value size = arith::ConstantIndexOp::create(emit, 0);
+  auto metadata = memref::ExtractStridedMetadataOp::create(emit, query.getSource());
+  for (auto [dimension, candidate] : llvm::enumerate(metadata.getSizes())) {
+    Value isMeant = arith::CmpIOp::create(emit, arith::CmpIPredicate::eq, query.getIndex(),
+                                          arith::ConstantIndexOp::create(emit, dimension));
+    size = arith::SelectOp::create(emit, isMeant, candidate, size);
+  }
+  lower::replace(query, size);
+}
+
 } // namespace
 
 void lowerMemory(ModuleOp module, const device::ChipModel &model) {
@@ -98,6 +111,9 @@ void lowerMemory(ModuleOp module, const device::ChipModel &model) {
       makeGeneric(atomic);
   for (auto hint : lower::collect<memref::AssumeAlignmentOp>(module))
     lower::replace(hint, hint.getMemref());
+  for (auto query : lower::collect<memref::DimOp>(module))
+    if (auto type = dyn_cast<MemRefType>(query.getSource().getType()); type && type.isStrided())
+      selectSize(query);
   numberSpaces(module, model);
 }
 
