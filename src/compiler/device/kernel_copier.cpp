@@ -136,6 +136,19 @@ std::optional<Obstacle> placeDynamicSharedMemory(gpu::GPUFuncOp kernel, Value si
   return std::nullopt;
 }
 
+/// As a global, workgroup memory was seen to be shared among workgroups under SPIR-V on PoCL.
+void placeWorkgroupGlobals(gpu::GPUFuncOp kernel) {
+  DenseMap<StringRef, Value> buffers;
+  for (auto use : collect<memref::GetGlobalOp>(kernel)) {
+    if (!isInWorkgroupMemory(use.getType()))
+      continue;
+    Value &buffer = buffers[use.getName()];
+    if (!buffer)
+      buffer = addWorkgroupBuffer(kernel, use.getType());
+    replace(use, buffer);
+  }
+}
+
 /// Whether the buffer's uses end with the iteration that made it, so that one place serves all.
 bool staysInItsIteration(Value buffer) {
   return llvm::all_of(buffer.getUsers(), [](Operation *user) {
@@ -232,6 +245,7 @@ void KernelCopier::adopt(KernelCopy &copy, Operation *origin, StringRef name) {
   kernel.removeArgAttrsAttr();
   symbols_.insert(kernel);
   specialize(kernel, copy.site.shape);
+  placeWorkgroupGlobals(kernel);
 
   if (!copy.obstacle)
     copy.obstacle = obstacleInLaunch(copy.site);

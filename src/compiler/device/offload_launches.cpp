@@ -10,6 +10,7 @@
 #include "compiler/device/records.h"
 #include "compiler/device/target.h"
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/emulate/device_functions.h"
 #include "compiler/lower/buffer_flow.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
@@ -97,6 +98,12 @@ LogicalResult offloadLaunches(ModuleOp module) {
   lower::Emitter emit(module.getLoc(), scratch->getBody());
   auto kernels = gpu::GPUModuleOp::create(emit, "rt.device");
   kernels->setAttr(kOffloadedAttr, emit.getUnitAttr());
+
+  // This also hides from the host the functions that only a kernel can call.
+  emulate::DeviceInliner inliner(module);
+  for (Operation *launch : launchesOf(module))
+    if (failed(inliner.inlineInto(launch)))
+      return failure();
 
   KernelCopier copier(module, kernels);
   SmallVector<KernelCopy> copies = llvm::map_to_vector(launchesOf(module), [&](Operation *op) {

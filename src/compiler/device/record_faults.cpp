@@ -10,6 +10,7 @@
 #include "compiler/device/passes.h"
 #include "compiler/device/records.h"
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/loops.h"
 #include "compiler/lower/messages.h"
 #include "compiler/stages.h"
 
@@ -224,7 +225,7 @@ private:
   /// A loop that has run off its buffer might otherwise never end.
   void leaveEarly(Operation *op) {
     if (auto counted = dyn_cast<scf::ForOp>(op))
-      op = toWhile(counted);
+      op = lower::toWhile(counted);
     if (auto loop = dyn_cast<scf::WhileOp>(op)) {
       scf::ConditionOp test = loop.getConditionOp();
       Emitter emit(test);
@@ -232,27 +233,6 @@ private:
     } else if (isa<gpu::GPUFuncOp, scf::ExecuteRegionOp>(op) && !op->getRegion(0).hasOneBlock()) {
       leaveAtEachBranch(op);
     }
-  }
-
-  static scf::WhileOp toWhile(scf::ForOp loop) {
-    Emitter emit(loop);
-    SmallVector<Value> initial = {loop.getLowerBound()};
-    llvm::append_range(initial, loop.getInitArgs());
-    const CmpIPredicate below = loop.getUnsignedCmp() ? CmpIPredicate::ult : CmpIPredicate::slt;
-    auto whileLoop = scf::WhileOp::create(
-        emit, ValueRange(initial).getTypes(), initial,
-        [&](OpBuilder &test, Location loc, ValueRange carried) {
-          Value goesOn = arith::CmpIOp::create(test, loc, below, carried[0], loop.getUpperBound());
-          scf::ConditionOp::create(test, loc, goesOn, carried);
-        },
-        nullptr);
-    Operation *yield = loop.getBody()->getTerminator();
-    emit.setInsertionPoint(yield);
-    Value next = arith::AddIOp::create(emit, loop.getInductionVar(), loop.getStep());
-    yield->insertOperands(0, next);
-    whileLoop.getAfter().takeBody(loop.getRegion());
-    lower::replace(loop, whileLoop.getResults().drop_front());
-    return whileLoop;
   }
 
   void leaveAtEachBranch(Operation *owner) {

@@ -8,6 +8,7 @@
 #include "artifact/abi.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/emulate/workgroup.h"
+#include "compiler/lower/loops.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -33,19 +34,7 @@ void turnIntoWhile(scf::ForOp loop) {
   Value zero = arith::ConstantOp::create(emit, emit.getZeroAttr(loop.getStep().getType()));
   ir::CheckOp::create(emit, emit.createOrFold<arith::CmpIOp>(below, zero, loop.getStep()),
                       "scf.for: the step is %d, but must be positive", loop.getStep());
-  SmallVector<Value> initial = {loop.getLowerBound()};
-  llvm::append_range(initial, loop.getInitArgs());
-  const auto test = [&](OpBuilder &builder, Location loc, ValueRange carried) {
-    Value goesOn = arith::CmpIOp::create(builder, loc, below, carried[0], loop.getUpperBound());
-    scf::ConditionOp::create(builder, loc, goesOn, carried);
-  };
-  auto general = scf::WhileOp::create(emit, ValueRange(initial).getTypes(), initial, test, nullptr);
-  Operation *yield = loop.getBody()->getTerminator();
-  emit.setInsertionPoint(yield);
-  Value next = arith::AddIOp::create(emit, loop.getInductionVar(), loop.getStep());
-  yield->insertOperands(0, next);
-  general.getAfter().takeBody(loop.getRegion());
-  lower::replace(loop, general.getResults().drop_front());
+  lower::toWhile(loop);
 }
 
 /// Leaves only one-block branches and scf.while around the places where threads meet.

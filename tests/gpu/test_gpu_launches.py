@@ -1,0 +1,95 @@
+"""What the host does around launches: arguments, its own uses of buffers, and fallbacks."""
+
+import numpy as np
+import pytest
+
+import libruntime as rt
+
+CONSTANTS = "\n".join(f"%c{n} = arith.constant {n} : index" for n in (0, 1, 4))
+
+
+def launch(body, threads="%c4"):
+    return f"""gpu.launch blocks(%b, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+        threads(%t, %ty, %tz) in (%sx = {threads}, %sy = %c1, %sz = %c1) {{
+      {body}
+      gpu.terminator
+    }}"""
+
+
+DOUBLE = launch("""
+  %v = memref.load %m[%t] : memref<4xi32>
+  %twice = arith.addi %v, %v : i32
+  memref.store %twice, %m[%t] : memref<4xi32>""")
+
+
+def test_scalars_and_a_reversed_view_reach_the_kernel(compile_for_gpu):
+    view = "memref<?xf32, strided<[?], offset: ?>>"
+    body = f"""
+      %wide = arith.extf %h : f16 to f32
+      %small = arith.sitofp %byte : i8 to f32
+      %im = complex.im %z : complex<f32>
+      %chosen = arith.select %flag, %wide, %small : f32
+      %v = memref.load %x[%t] : {view}
+      %p = arith.mulf %v, %chosen : f32
+      %r = arith.addf %p, %im : f32
+      memref.store %r, %y[%t] : memref<4xf32>"""
+    f = compile_for_gpu(f"""
+    func.func @f(%x: {view}, %y: memref<4xf32>, %flag: i1, %h: f16, %byte: i8, %z: complex<f32>) {{
+      {CONSTANTS} \n {launch(body)} \n return
+    }}""")["f"]
+    x, y = np.arange(8, dtype=np.float32)[::-2], np.zeros(4, np.float32)
+    for flag, factor in [(True, 1.5), (False, -3)]:
+        f(x, y, flag, 1.5, -3, 2 + 5j)
+        np.testing.assert_array_equal(y, x * factor + 5)
+
+
+def test_the_host_and_kernels_take_turns_on_a_buffer(compile_for_gpu):
+    f = compile_for_gpu(f"""
+    func.func @f(%seed: i32) -> i32 {{
+      {CONSTANTS}
+      %m = memref.alloca() : memref<4xi32>
+      scf.for %i = %c0 to %c4 step %c1 {{ memref.store %seed, %m[%i] : memref<4xi32> }}
+      scf.for %i = %c0 to %c4 step %c1 {{
+        {DOUBLE}
+        %old = memref.load %m[%c1] : memref<4xi32>
+        %new = arith.addi %old, %seed : i32
+        memref.store %new, %m[%c1] : memref<4xi32>
+      }}
+      %r = memref.load %m[%c1] : memref<4xi32>
+      return %r : i32
+    }}""")["f"]
+    assert f(3) == 3 * 31
+
+
+def test_a_failed_thread_still_reaches_barriers_and_sizes_are_checked(compile_for_gpu):
+    body = """
+      %v = memref.load %m[%t] : memref<4xi32>
+      gpu.barrier
+      %next = arith.addi %t, %c1 : index
+      %to = arith.remui %next, %n : index
+      memref.store %v, %m[%to] : memref<4xi32>"""
+    source = f"func.func @f(%m: memref<4xi32>, %n: index) {{ {CONSTANTS} \n {launch(body, '%n')}"
+    f = compile_for_gpu(source + "\n return }")["f"]
+    for threads, message in [(5, "index 4 is out of bounds"), (0, "workgroups of 0 x 1 x 1")]:
+        with pytest.raises(rt.Error, match=message):
+            f(np.zeros(4, np.int32), threads)
+    m = np.arange(4, dtype=np.int32)
+    f(m, 4)
+    assert m.tolist() == [3, 0, 1, 2]
+
+
+def test_a_kernel_that_the_device_cannot_run_stays_on_the_host(device):
+    wide = launch("""
+      %v = memref.load %m[%t] : memref<4xi32>
+      %wide = arith.extsi %v : i32 to i128
+      %square = arith.muli %wide, %wide : i128
+      %r = arith.trunci %square : i128 to i32
+      memref.store %r, %m[%t] : memref<4xi32>""")
+    source = "\n".join(
+        ["func.func @f(%m: memref<4xi32>) {", CONSTANTS, DOUBLE, wide, DOUBLE, "return }"]
+    )
+    with pytest.warns(rt.CompileWarning, match="runs on the host: 'arith.extsi'"):
+        f = rt.Context(device=device, cache=False).compile(source)["f"]
+    m = np.arange(4, dtype=np.int32)
+    f(m)
+    assert m.tolist() == [0, 8, 32, 72]
