@@ -72,7 +72,7 @@ void widenFloats(Operation *op) {
 /// In SPIR-V a boolean is no number.
 void widenBooleans(Operation *op) {
   if (isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::CmpFOp, arith::ExtUIOp, arith::ExtSIOp,
-          arith::TruncIOp, arith::IndexCastOp, arith::IndexCastUIOp, arith::AddUIExtendedOp>(op))
+          arith::TruncIOp, arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return;
   const Type word = IntegerType::get(op->getContext(), 32);
   // Comparisons of either kind give the same for sign-extended operands.
@@ -98,6 +98,14 @@ void multiplyByHalves(Operation *op) {
   if (isa<arith::MulSIExtendedOp>(op))
     high = high - select(a < 0, b, 0) - select(b < 0, a, 0);
   lower::replace(op, {(a * b).value(), high.value()});
+}
+
+/// Not every driver has SPIR-V's instruction for this.
+void addWithCarry(arith::AddUIExtendedOp add) {
+  lower::Emitter emit(add);
+  auto sum = arith::AddIOp::create(emit, add.getLhs(), add.getRhs());
+  auto carry = arith::CmpIOp::create(emit, arith::CmpIPredicate::ult, sum, add.getLhs());
+  lower::replace(add, {sum, carry});
 }
 
 void storeBooleansAsBytes(ModuleOp module) {
@@ -143,6 +151,7 @@ LogicalResult expandMath(ModuleOp module) {
 }
 
 void widenArithmetic(ModuleOp module) {
+  module.walk(addWithCarry);
   module.walk([](Operation *op) {
     if (!isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
         isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op))
