@@ -29,7 +29,9 @@ FILES ?= $(shell find $(wildcard $(SOURCE_FOLDERS)) -type f \
   \( -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp' -o -name '*.py' -o -name '*.pyi' \))
 C_FILES = $(filter %.c %.cpp %.h %.hpp,$(FILES))
 # Each folder of the compiler is built, and so checked, as one generated file.
-TIDY_FILES = $(filter-out src/compiler/%,$(filter %.c %.cpp,$(FILES))) $(sort \
+TARGET_FILES = $(filter $(wildcard backends/*/target/*.cpp),$(FILES))
+TIDY_FILES = $(filter-out src/compiler/% $(TARGET_FILES),$(filter %.c %.cpp,$(FILES))) $(sort \
+  $(foreach file,$(TARGET_FILES),unity_$(word 2,$(subst /, ,$(file)))_) \
   $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 

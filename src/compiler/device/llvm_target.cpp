@@ -47,6 +47,7 @@ LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
   if (failed(passes.run(module)) || failed(lower::resolveReshapes(module)) ||
       failed(lower::lowerAtomics(module)))
     return failure();
+  legalize::lowerSizeQueries(module);
   legalize::useStorageTypes(module);
   return lower::convertToLlvm(module);
 }

@@ -111,10 +111,9 @@ void lowerMemory(ModuleOp module, const device::ChipModel &model) {
       makeGeneric(atomic);
   for (auto hint : lower::collect<memref::AssumeAlignmentOp>(module))
     lower::replace(hint, hint.getMemref());
-  for (auto query : lower::collect<memref::DimOp>(module))
-    if (auto type = dyn_cast<MemRefType>(query.getSource().getType()); type && type.isStrided())
-      selectSize(query);
   numberSpaces(module, model);
 }
+
+void lowerSizeQueries(ModuleOp module) { module.walk(selectSize); }
 
 } // namespace rt::legalize

@@ -44,8 +44,6 @@ bool isSupported(Type type, const device::ChipModel &model) {
 }
 
 bool hasLowering(Operation *op) {
-  if (auto dim = dyn_cast<memref::DimOp>(op))
-    return dim.getConstantIndex().has_value();
   if (auto reduce = dyn_cast<gpu::AllReduceOp>(op))
     return reduce.getOp() || reduce.getBody().hasOneBlock();
   if (auto truncation = dyn_cast<arith::TruncFOp>(op))
@@ -56,7 +54,7 @@ bool hasLowering(Operation *op) {
                memref::CopyOp, memref::CastOp, memref::MemorySpaceCastOp, memref::SubViewOp,
                memref::ViewOp, memref::ReinterpretCastOp, memref::ExpandShapeOp,
                memref::CollapseShapeOp, memref::TransposeOp, memref::ExtractStridedMetadataOp,
-               memref::AssumeAlignmentOp, memref::RankOp, memref::AtomicRMWOp,
+               memref::AssumeAlignmentOp, memref::RankOp, memref::DimOp, memref::AtomicRMWOp,
                memref::GenericAtomicRMWOp, memref::AtomicYieldOp>(op);
   if (dialect == "gpu")
     return isa<gpu::GPUFuncOp, gpu::ReturnOp, gpu::LaunchOp, gpu::TerminatorOp, gpu::YieldOp,

@@ -21,6 +21,7 @@ void lowerMemory(mlir::ModuleOp module, const device::ChipModel &model);
 mlir::LogicalResult expandMath(mlir::ModuleOp module);
 void unrollVectors(mlir::ModuleOp module);
 void widenArithmetic(mlir::ModuleOp module);
+void lowerSizeQueries(mlir::ModuleOp module);
 void useStorageTypes(mlir::ModuleOp module);
 void scalarize(llvm::Module &module, const device::ChipModel &model);
 
