@@ -93,3 +93,37 @@ def test_a_kernel_that_the_device_cannot_run_stays_on_the_host(device):
     m = np.arange(4, dtype=np.int32)
     f(m)
     assert m.tolist() == [0, 8, 32, 72]
+
+
+def test_a_loop_that_runs_off_its_buffer_ends(compile_for_gpu):
+    body = """
+      scf.for %i = %t to %n step %c4 {
+        %v = arith.index_cast %i : index to i32
+        memref.store %v, %m[%i] : memref<?xi32>
+      }"""
+    source = f"func.func @f(%m: memref<?xi32>, %n: index) {{ {CONSTANTS} \n {launch(body)}"
+    f = compile_for_gpu(source + "\n return }")["f"]
+    m = np.zeros(10, np.int32)
+    with pytest.raises(rt.Error, match="out of bounds for dimension 0 of size 10"):
+        f(m, 2**60)
+    f(m, 10)
+    assert m.tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("pipeline", ["default", "reference"])
+def test_launches_in_a_parallel_loop_and_unseen_uses_on_the_host(compile_for_gpu, pipeline):
+    source = f"""
+    func.func @f(%m: memref<4xi32>, %copy: memref<*xi32>) -> i32 {{
+      {CONSTANTS}
+      %address = memref.extract_aligned_pointer_as_index %m : memref<4xi32> -> index
+      %bits = arith.index_cast %address : index to i64
+      %pointer = llvm.inttoptr %bits : i64 to !llvm.ptr
+      scf.parallel (%i) = (%c0) to (%c4) step (%c1) {{ {DOUBLE} }}
+      %first = llvm.load %pointer : !llvm.ptr -> i32
+      %any = memref.cast %m : memref<4xi32> to memref<*xi32>
+      memref.copy %any, %copy : memref<*xi32> to memref<*xi32>
+      return %first : i32
+    }}"""
+    m, copy = np.arange(1, 5, dtype=np.int32), np.zeros(4, np.int32)
+    assert compile_for_gpu(source, pipeline=pipeline)["f"](m, copy) == 16
+    assert m.tolist() == copy.tolist() == [16, 32, 48, 64]
