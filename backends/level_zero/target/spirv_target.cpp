@@ -99,6 +99,20 @@ Value *substituteFor(Instruction &instruction) {
       .Default([](Instruction *) { return nullptr; });
 }
 
+/// PoCL gives each workgroup its own copy only of a variable named as clang would: "kernel.name".
+void nameWorkgroupMemory(Module &module) {
+  constexpr unsigned kLocalSpace = 3;
+  for (GlobalVariable &variable : module.globals()) {
+    if (variable.getAddressSpace() != kLocalSpace || variable.user_empty())
+      continue;
+    User *user = variable.user_back();
+    while (isa<ConstantExpr>(user) && !user->user_empty())
+      user = user->user_back();
+    if (auto *instruction = dyn_cast<Instruction>(user))
+      variable.setName((instruction->getFunction()->getName() + "." + variable.getName()).str());
+  }
+}
+
 class SpirvTarget final : public device::LlvmTarget {
 public:
   explicit SpirvTarget(StringRef chip)
@@ -185,6 +199,7 @@ protected:
     for (Function &function : make_early_inc_range(module))
       if (function.isDeclaration() && function.use_empty())
         function.eraseFromParent();
+    nameWorkgroupMemory(module);
     return Error::success();
   }
 
