@@ -57,7 +57,7 @@ def split_groups(name: str, shape: Shape, axis: int, groups: int) -> tuple[str, 
 def convolution(
     channels: int, filters: int, size: int, taps: int = 3, stride: int = 1, groups: int = 1
 ) -> Kernel:
-    """NCHW, padded by half the window. The filters are an argument, so they are packed each call."""
+    """NCHW, padded by half the window. The filters are an argument, packed on each call."""
     pad = taps // 2
     side = (size + 2 * pad - taps) // stride + 1
     x, w = (1, channels, size, size), (filters, channels // groups, taps, taps)
@@ -69,7 +69,8 @@ def convolution(
     }} : {tensor(x)} to {tensor(padded)}\n"""
     if groups == 1:
         body += f"""%y = linalg.conv_2d_nchw_fchw {window}
-          ins(%padded, %w : {tensor(padded)}, {tensor(w)}) outs(%zeros : {tensor(y)}) -> {tensor(y)}"""
+          ins(%padded, %w : {tensor(padded)}, {tensor(w)})
+          outs(%zeros : {tensor(y)}) -> {tensor(y)}"""
     else:
         split_x, x_groups = split_groups("padded", padded, 1, groups)
         split_w, w_groups = split_groups("w", w, 0, groups)

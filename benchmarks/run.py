@@ -43,7 +43,7 @@ def kernel_row(kernel: Kernel) -> Row:
 
 
 def resnet_row(folder: Path) -> Row:
-    from export_resnet import export_resnet, load_model  # noqa: PLC0415 (slow, and often not needed)
+    from export_resnet import export_resnet, load_model  # slow to import
 
     if not (folder / "resnet18.mlir").exists():
         export_resnet(folder)

@@ -73,7 +73,7 @@ void writePassReproducer(Session &session, StringRef passes, ModuleOp schedule) 
 void removeReproducer(Session &session) {
   const std::string &path = session.options().reproducer;
   if (!path.empty() && llvm::sys::fs::is_regular_file(path))
-    (void)llvm::sys::fs::remove(path);
+    std::ignore = llvm::sys::fs::remove(path);
 }
 
 } // namespace rt

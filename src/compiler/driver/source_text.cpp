@@ -52,9 +52,9 @@ template <typename Visitor>
 void forEachCodeByte(StringRef text, Visitor visit) {
   for (size_t offset = 0; offset < text.size();) {
     size_t next = skipStringOrComment(text, offset);
-    if (next == offset && !visit(next++))
+    if (next == offset && !visit(offset))
       return;
-    offset = next;
+    offset = std::max(next, offset + 1);
   }
 }
 

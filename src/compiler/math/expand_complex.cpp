@@ -126,7 +126,8 @@ Expr bitcast(Expr source, Type target) {
   if (auto type = dyn_cast<ComplexType>(source.type())) {
     auto [re, im] = Complex(source);
     auto widen = [&](Expr part) { return part.bits().cast<arith::ExtUIOp>(packed(type)); };
-    source = widen(re) | (widen(im) << (packed(type).getWidth() / 2));
+    unsigned partBits = packed(type).getWidth() / 2;
+    source = widen(re) | (widen(im) << partBits);
   }
   auto type = dyn_cast<ComplexType>(target);
   if (!type)

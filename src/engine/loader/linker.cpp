@@ -27,7 +27,7 @@ namespace rt {
 namespace jitlink = llvm::jitlink;
 using llvm::orc::ExecutorAddr;
 using llvm::orc::MemProt;
-using llvm::BitmaskEnumDetail::operator&;
+using llvm::BitmaskEnumDetail::operator&; // NOLINT(misc-unused-using-decls): MemProt's
 
 class Linker final : jitlink::JITLinkMemoryManager {
 public:
