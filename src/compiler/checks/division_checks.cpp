@@ -121,6 +121,21 @@ void checkPower(CheckBuilder &checks, math::IPowIOp op) {
   LaneChecker(checks, op).forbid(divides, "division by zero", "to the power", /*isSigned=*/true);
 }
 
+/// A counter that wraps around past the end would never stop. With a small constant step, one of 64
+/// bits takes centuries to get there.
+void checkCounter(CheckBuilder &checks, scf::ForOp loop) {
+  constexpr int64_t kSmallStep = int64_t{1} << 20;
+  unsigned width = widthOf(loop.getStep());
+  int64_t known = getConstantIntValue(loop.getStep()).value_or(INT64_MAX);
+  if (known == 1 || width > 64 || (width == 64 && known <= kSmallStep))
+    return;
+  Index begin = checks.index(loop.getLowerBound()), end = checks.index(loop.getUpperBound());
+  Index step = max(checks.index(loop.getStep()), 1);
+  Index last = begin + floorDiv(end - 1 - begin, step) * step;
+  checks.requireOfOp((end <= begin) | (last <= checks.index(llvm::maxIntN(width)) - step),
+                     "integer overflow: the counter goes from %d by the step %d", {last, step});
+}
+
 /// A step of zero passes in an empty loop: tiling an empty tensor for some threads computes it.
 void checkStep(CheckBuilder &checks, OpFoldResult begin, OpFoldResult end, OpOperand &operand) {
   Index step = checks.index(operand.get());
@@ -153,8 +168,10 @@ void checkBasis(CheckBuilder &checks, affine::AffineDelinearizeIndexOp op) {
 } // namespace
 
 void checkDivision(CheckBuilder &checks, Operation *op) {
-  if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getUnsignedCmp())
+  if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getUnsignedCmp()) {
+    checkCounter(checks, loop);
     return checkStep(checks, loop.getLowerBound(), loop.getUpperBound(), loop.getStepMutable());
+  }
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return checks.requireOfOp({&checks, compare(checks, IntPredicate::ne, loop.getStep(),
                                                 APInt::getZero(widthOf(loop.getStep())))},

@@ -91,6 +91,8 @@ void Diagnostics::handle(Diagnostic &diagnostic) {
     return addWarning(text);
   if (!steps_.empty())
     text += "\nnote: in " + currentStep();
+  else if (!verifiedStep.empty())
+    text += "\nnote: after " + verifiedStep;
   addError(text);
 }
 

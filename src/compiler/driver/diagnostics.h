@@ -37,6 +37,9 @@ public:
   std::string errorText() const;
   const std::vector<std::string> &warnings() const { return warnings_; }
 
+  /// The pass to name in an error outside any step: MLIR verifies a pass's work after it has ended.
+  std::string verifiedStep;
+
 private:
   void handle(mlir::Diagnostic &diagnostic);
   std::string format(mlir::Location location, llvm::StringRef kind, llvm::StringRef message) const;

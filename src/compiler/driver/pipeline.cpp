@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <algorithm>
 
@@ -204,6 +205,7 @@ LogicalResult runStep(Session &session, const PipelineStep &step) {
   auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
   if (failed(addStep(session, step, passes)))
     return failure();
+  llvm::SaveAndRestore verified(session.diagnostics().verifiedStep, step.name);
   if (failed(passes.run(session.module)))
     return session.diagnostics().hasErrors() ? failure()
                                              : session.fail("'" + step.name + "' failed");

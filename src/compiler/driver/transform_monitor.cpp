@@ -1,6 +1,8 @@
 #include "compiler/driver/transform_monitor.h"
 
 #include "compiler/checks/assumed_sizes.h"
+#include "compiler/checks/mend_tiling.h"
+#include "compiler/checks/mend_vectorization.h"
 #include "compiler/driver/schedule_lowering.h"
 #include "compiler/driver/session.h"
 
@@ -99,11 +101,15 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
   StepScope step(session, describe(op));
   if (skipEmptyTiling(op, results, state))
     return DiagnosedSilenceableFailure::success();
-  if (failed(prepareIfConverting(session, op, state)))
+  if (failed(prepareIfConverting(session, op, state)) || failed(checks::prepareTiling(op, state)))
     return DiagnosedSilenceableFailure::definiteFailure();
+  checks::prepareVectorization(op, state);
   checks::guardAssumedSizes(op, state);
 
   DiagnosedSilenceableFailure outcome = original(table, op, rewriter, results, state);
+  checks::finishVectorization(op, session.module);
+  if (outcome.succeeded())
+    checks::finishTiling(op, session.module);
   // Such a failure is reported, if at all, after this step has ended.
   if (outcome.isSilenceableFailure())
     outcome.attachNote() << "in " << describe(op);

@@ -10,6 +10,7 @@ namespace rt {
 
 std::unique_ptr<mlir::Pass> createImportDialectsPass();
 std::unique_ptr<mlir::Pass> createImportGlobalsPass();
-std::unique_ptr<mlir::Pass> createReduceToCorePass();
+/// With `onlyUnbufferizable`, it keeps every op that One-Shot Bufferize takes.
+std::unique_ptr<mlir::Pass> createReduceToCorePass(bool onlyUnbufferizable = false);
 
 } // namespace rt

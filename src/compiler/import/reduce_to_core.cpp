@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -33,10 +34,9 @@ bool carriesTensors(Operation *op) {
 bool isElementwiseOnTensors(Operation *op) {
   // A choice between whole tensors needs no copy.
   if (auto select = dyn_cast<arith::SelectOp>(op))
-    return isa<RankedTensorType>(select.getCondition().getType());
+    return isa<TensorType>(select.getCondition().getType());
   return OpTrait::hasElementwiseMappableTraits(op) && op->getNumResults() > 0 &&
-         llvm::all_of(op->getResultTypes(), llvm::IsaPred<RankedTensorType>) &&
-         llvm::none_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>);
+         llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
 }
 
 Value filled(OpBuilder &builder, Location loc, RankedTensorType type, ValueRange sizes,
@@ -167,6 +167,7 @@ LogicalResult lowerAffine(Operation *function) {
 
 struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ReduceToCorePass)
+  explicit ReduceToCorePass(bool onlyUnbufferizable) : onlyUnbufferizable(onlyUnbufferizable) {}
   StringRef getArgument() const override { return "rt-reduce-to-core"; }
 
   void runOnOperation() override {
@@ -176,6 +177,9 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
       // Affine loops do not bufferize, and the affine ops in them cannot stay without them.
       bool hasAffineTensors = false;
       function.walk([&](Operation *op) {
+        if (onlyUnbufferizable && isa<bufferization::BufferizableOpInterface>(op) &&
+            !isElementwiseOnTensors(op))
+          return;
         if (isa<affine::AffineForOp, affine::AffineIfOp>(op))
           hasAffineTensors |= carriesTensors(op);
         else if (carriesTensors(op) || isa<linalg::SoftmaxOp>(op))
@@ -190,10 +194,14 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
         return signalPassFailure();
     }
   }
+
+  bool onlyUnbufferizable;
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createReduceToCorePass() { return std::make_unique<ReduceToCorePass>(); }
+std::unique_ptr<Pass> createReduceToCorePass(bool onlyUnbufferizable) {
+  return std::make_unique<ReduceToCorePass>(onlyUnbufferizable);
+}
 
 } // namespace rt

@@ -62,6 +62,45 @@ SmallVector<ReassociationIndices> oneGroup(int64_t rank) {
   return {llvm::to_vector<2>(llvm::seq(rank))};
 }
 
+/// Applies an elementwise op to its operands' elements in a row, and gives that their shape.
+void expandUnrankedElementwise(RewriterBase &rewriter, Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), rewriter);
+  auto isTensorValue = [](Value value) { return isa<TensorType>(value.getType()); };
+  auto rowOf = [](Type type) {
+    return RankedTensorType::get(ShapedType::kDynamic, getElementTypeOrSelf(type));
+  };
+  Value sample = *llvm::find_if(op->getOperands(), isTensorValue);
+  Value rank = tensor::RankOp::create(builder, sample);
+  Value zero = arith::ConstantIndexOp::create(builder, 0);
+  Value one = arith::ConstantIndexOp::create(builder, 1);
+  Value noSizes = tensor::EmptyOp::create(builder, rowOf(rank.getType()), rank);
+  auto measure = [&](OpBuilder &body, Location loc, Value dim, ValueRange carried) {
+    Value size = tensor::DimOp::create(body, loc, sample, dim);
+    Value sizes = tensor::InsertOp::create(body, loc, size, carried[0], dim);
+    Value count = arith::MulIOp::create(body, loc, carried[1], size);
+    scf::YieldOp::create(body, loc, ValueRange{sizes, count});
+  };
+  auto measured = scf::ForOp::create(builder, zero, rank, one, ValueRange{noSizes, one}, measure);
+  Value rowShape = tensor::FromElementsOp::create(builder, measured.getResult(1));
+
+  IRMapping rows;
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensorValue))
+    rows.map(operand,
+             tensor::ReshapeOp::create(builder, rowOf(operand.getType()), operand, rowShape));
+  Operation *flat = builder.clone(*op, rows);
+  SmallVector<Value> results;
+  for (Value result : flat->getResults()) {
+    auto type = cast<TensorType>(result.getType());
+    result.setType(rowOf(type));
+    Value shaped = tensor::ReshapeOp::create(
+        builder, UnrankedTensorType::get(type.getElementType()), result, measured.getResult(0));
+    results.push_back(builder.createOrFold<tensor::CastOp>(type, shaped));
+  }
+  rewriter.replaceOp(op, results);
+  rewriter.setInsertionPoint(flat);
+  expandElementwise(rewriter, flat);
+}
+
 } // namespace
 
 Value emptyLike(OpBuilder &builder, Location loc, RankedTensorType type, Value sample) {
@@ -109,6 +148,9 @@ void expandBitcast(RewriterBase &rewriter, tensor::BitcastOp op) {
 // Upstream's convert-elementwise-to-linalg writes into an operand, which stands in the way of
 // fusion.
 void expandElementwise(RewriterBase &rewriter, Operation *op) {
+  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>) ||
+      llvm::any_of(op->getResultTypes(), llvm::IsaPred<UnrankedTensorType>))
+    return expandUnrankedElementwise(rewriter, op);
   Location loc = op->getLoc();
   SmallVector<Value> tensors = llvm::filter_to_vector(op->getOperands(), isRankedTensor);
   SmallVector<Value> destinations;

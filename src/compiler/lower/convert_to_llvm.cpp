@@ -25,6 +25,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/X86Vector/Transforms.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -119,6 +120,26 @@ void redirectMalloc(ModuleOp module) {
   }
 }
 
+/// LLVM may drop a check of a poison value, and then follow that value into memory. These ops give
+/// poison for ordinary numbers: a long shift, NaN as an integer, a lane that does not exist.
+void freezePoison(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (!isa<LLVM::ShlOp, LLVM::LShrOp, LLVM::AShrOp, LLVM::FPToSIOp, LLVM::FPToUIOp,
+             LLVM::ExtractElementOp, LLVM::PoisonOp>(op))
+      return;
+    Value result = op->getResult(0);
+    auto type = dyn_cast<IntegerType>(result.getType());
+    APInt amount;
+    if (!type ||
+        (op->getNumOperands() == 2 && matchPattern(op->getOperand(1), m_ConstantInt(&amount)) &&
+         amount.ult(type.getWidth())))
+      return;
+    OpBuilder builder(op->getNextNode());
+    auto frozen = LLVM::FreezeOp::create(builder, op->getLoc(), result);
+    result.replaceAllUsesExcept(frozen, frozen);
+  });
+}
+
 bool isThreadCount(UnrealizedConversionCastOp cast) {
   return cast.getNumOperands() == 1 && cast.getOperand(0).getDefiningOp<ir::ThreadCountOp>();
 }
@@ -153,6 +174,7 @@ LogicalResult convertToLlvm(ModuleOp module) {
   if (failed(lowerLoops(module)) || failed(convertOps(module)) || failed(reportLeftovers(module)))
     return failure();
   redirectMalloc(module);
+  freezePoison(module);
   return success();
 }
 

@@ -9,17 +9,23 @@ using namespace mlir;
 namespace rt::lower {
 namespace {
 
-/// An integer narrower than a byte takes a byte in a memref but only its bits in a vector, and
-/// upstream moves the vector's bits as they are.
+/// LLVM aligns an integer to its size, as a power of two from one byte to sixteen.
+unsigned storedWidth(unsigned width) {
+  return llvm::alignTo(width, std::clamp(llvm::bit_ceil(width), 8U, 128U));
+}
+
+/// An integer such as i1 or i24 is padded in a memref but not in a vector, and upstream moves the
+/// vector's bits as they are.
 template <typename AccessOp>
 LogicalResult accessAsBytes(AccessOp access, PatternRewriter &rewriter) {
   auto buffer = dyn_cast<MemRefType>(access.getBase().getType());
   if (!buffer || !buffer.getElementType().isSignlessInteger() ||
-      buffer.getElementTypeBitWidth() >= 8)
+      buffer.getElementTypeBitWidth() == storedWidth(buffer.getElementTypeBitWidth()))
     return failure();
   ImplicitLocOpBuilder builder(access.getLoc(), rewriter);
   VectorType narrow = access.getVectorType();
-  const VectorType wide = narrow.clone(builder.getI8Type());
+  const Type stored = builder.getIntegerType(storedWidth(buffer.getElementTypeBitWidth()));
+  const VectorType wide = narrow.clone(stored);
   SmallVector<Value> operands;
   for (OpOperand &operand : access->getOpOperands()) {
     Value value = operand.get();
@@ -29,8 +35,7 @@ LogicalResult accessAsBytes(AccessOp access, PatternRewriter &rewriter) {
     if (isData)
       value = arith::ExtUIOp::create(builder, wide, value);
     else if (value.getType() == buffer)
-      value = UnrealizedConversionCastOp::create(builder, Type(buffer.clone(builder.getI8Type())),
-                                                 value)
+      value = UnrealizedConversionCastOp::create(builder, Type(buffer.clone(stored)), value)
                   .getResult(0);
     operands.push_back(value);
   }

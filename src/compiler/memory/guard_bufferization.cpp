@@ -65,6 +65,12 @@ void turnIntoConditions(scf::IndexSwitchOp op) {
   rewriter.replaceOp(op, first);
 }
 
+/// Upstream forgets the layout of what the region yields, as after `transform.loop.outline`.
+void inlineTensorRegion(scf::ExecuteRegionOp op) {
+  if (op.getRegion().hasOneBlock() && llvm::any_of(op.getResultTypes(), isTensor))
+    inlineOnlyBlock(op);
+}
+
 /// Upstream refuses to materialize in a tensor that it cannot overwrite. Unless that tensor stands
 /// for a buffer of the user's, nothing tells where the result lies, so an insertion will do.
 void relaxMaterialization(MaterializeInDestinationOp op) {
@@ -132,6 +138,7 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
         function.walk(writeThroughView);
         function.walk(copyAtRankChange);
         function.walk(turnIntoConditions);
+        function.walk(inlineTensorRegion);
         bufferizeBranches(function);
         cutUpdateChains(function, called.contains(function.getName()));
       }

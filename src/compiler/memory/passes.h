@@ -6,6 +6,7 @@
 
 namespace mlir {
 class OpPassManager;
+class Operation;
 class Pass;
 } // namespace mlir
 
@@ -19,9 +20,14 @@ void addBufferizationGuardStep(mlir::OpPassManager &passes);
 /// Adds what must come right before the user's pass `name`, if upstream's needs help with buffers.
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes);
 
+/// Replaces an op that only runs its one block with that block's ops.
+void inlineOnlyBlock(mlir::Operation *op);
+
 std::unique_ptr<mlir::Pass> createKeepValueSemanticsPass();
 std::unique_ptr<mlir::Pass> createGuardBufferizationPass();
 std::unique_ptr<mlir::Pass> createYieldInPlacePass();
+std::unique_ptr<mlir::Pass> createInlineEmptyScopesPass();
+std::unique_ptr<mlir::Pass> createBufferizeIfDensePass();
 std::unique_ptr<mlir::Pass> createBufferizePass();
 std::unique_ptr<mlir::Pass> createNormalizeBuffersPass();
 std::unique_ptr<mlir::Pass> createPlanMemoryPass();

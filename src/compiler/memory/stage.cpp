@@ -20,13 +20,19 @@ void addBufferizationGuardStep(mlir::OpPassManager &passes) {
 }
 
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
-  if (name == "one-shot-bufferize")
+  if (name == "one-shot-bufferize") {
+    passes.addPass(createReduceToCorePass(/*onlyUnbufferizable=*/true));
     addBufferizationGuardStep(passes);
-  else if (name == "sparsification-and-bufferization")
+  } else if (name == "sparsification-and-bufferization") {
+    passes.addPass(createBufferizeIfDensePass());
     passes.addPass(createYieldInPlacePass());
-  // These put ops inside a vector.mask, which may hold only one.
-  else if (name == "buffer-deallocation-pipeline" || name == "ownership-based-buffer-deallocation")
+  } else if (name == "convert-scf-to-cf") {
+    passes.addPass(createInlineEmptyScopesPass());
+  } else if (name == "buffer-deallocation-pipeline" ||
+             name == "ownership-based-buffer-deallocation" || name == "convert-vector-to-scf") {
+    // These put ops inside a vector.mask, which may hold only one.
     passes.addNestedPass<mlir::func::FuncOp>(mlir::vector::createLowerVectorMaskPass());
+  }
 }
 
 void addBufferizeStep(mlir::OpPassManager &passes) { passes.addPass(createBufferizePass()); }

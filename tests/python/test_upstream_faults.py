@@ -1,0 +1,216 @@
+"""Transforms and passes that MLIR by itself gets wrong, or refuses, on valid programs."""
+
+import numpy as np
+import pytest
+
+import libruntime as rt
+from helpers import i32, same
+from test_faults import BUFFERIZE, LLVM, PIPELINES
+
+OP = "!transform.any_op"
+TILE = f"%t, %l = transform.structured.tile_using_for %op tile_sizes [4] : ({OP}) -> ({OP}, {OP})"
+VECTORIZE_ALL = f"""%v = transform.structured.vectorize_children_and_apply_patterns %op
+                    {{vectorize_nd_extract}} : ({OP}) -> {OP}"""
+DIGITS = np.arange(10, dtype=np.int32)
+
+
+def scheduled(source, target, steps, **options):
+    schedule = f"""
+      transform.named_sequence @__transform_main(%root: {OP}) {{
+        %op = transform.structured.match ops{{["{target}"]}} in %root : ({OP}) -> {OP}
+        {steps}
+        transform.yield
+      }}"""
+    return rt.compile(source, schedule=schedule, **options)["f"]
+
+
+def copy_through(read="i", written="i"):
+    return f"""
+      func.func @f(%a: tensor<?xi32>, %o: tensor<?xi32>) -> tensor<?xi32> {{
+        %r = linalg.generic {{indexing_maps = [affine_map<(i) -> ({read})>, affine_map<(i) -> ({written})>],
+                             iterator_types = ["parallel"]}}
+            ins(%a: tensor<?xi32>) outs(%o: tensor<?xi32>) {{
+          ^bb0(%x: i32, %y: i32): linalg.yield %x : i32
+        }} -> tensor<?xi32>
+        return %r : tensor<?xi32>
+      }}"""
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [("9 - i", 9 - DIGITS), ("i mod 3", DIGITS % 3), ("i floordiv 3", DIGITS // 3)],
+)
+def test_tiling_an_index_that_does_not_grow_evenly(index, expected):
+    same(scheduled(copy_through(read=index), "linalg.generic", TILE)(DIGITS, DIGITS), expected)
+    with pytest.raises(rt.Error, match="cannot be tiled"):
+        scheduled(copy_through(written=index), "linalg.generic", TILE)
+
+
+def test_negative_tile_size():
+    with pytest.raises(rt.Error, match="negative"):
+        scheduled(copy_through(), "linalg.generic", TILE.replace("[4]", "[-4]"))
+
+
+def test_convolution_on_more_threads_than_tiles():
+    f = scheduled(
+        """func.func @f(%a: tensor<?xi32>, %w: tensor<3xi32>, %o: tensor<?xi32>) -> tensor<?xi32> {
+          %r = linalg.conv_1d ins(%a, %w: tensor<?xi32>, tensor<3xi32>) outs(%o: tensor<?xi32>) -> tensor<?xi32>
+          return %r : tensor<?xi32>
+        }""",
+        "linalg.conv_1d",
+        f"%t, %l = transform.structured.tile_using_forall %op num_threads [4] : ({OP}) -> ({OP}, {OP})",
+    )
+    weights = i32([1, -2, 5])
+    for size in (3, 7, 10):
+        expected = np.correlate(DIGITS[:size], weights)
+        same(f(DIGITS[:size], weights, np.zeros_like(expected)), expected)
+
+
+@pytest.mark.parametrize(
+    ("slice_", "index", "lanes"),
+    [
+        ("[1, 0][1, 3][1, 2]", np.s_[1, 0:5:2], ""),
+        ("[0, 1][3, 1][1, 1]", np.s_[0:3, 1], ""),
+        ("[2, 1][1, 3][1, 1]", np.s_[2, 1:4], "vector_sizes [4]"),
+    ],
+)
+def test_vectorizing_an_insertion(slice_, index, lanes):
+    source = f"""func.func @f(%a: tensor<3xi32>, %o: tensor<4x6xi32>) -> tensor<4x6xi32> {{
+      %r = tensor.insert_slice %a into %o{slice_} : tensor<3xi32> into tensor<4x6xi32>
+      return %r : tensor<4x6xi32>
+    }}"""
+    with pytest.warns(rt.CompileWarning, match="not vectorized"):
+        alone = scheduled(
+            source, "tensor.insert_slice", f"transform.structured.vectorize %op {lanes} : {OP}"
+        )
+    sevens = np.full((4, 6), 7, np.int32)
+    expected = sevens.copy()
+    expected[index] = [1, 2, 3]
+    for f in (alone, scheduled(source, "func.func", VECTORIZE_ALL)):
+        same(f(i32([1, 2, 3]), sevens), expected)
+
+
+def test_vectorizing_a_low_pad():
+    with pytest.warns(rt.CompileWarning, match="not vectorized"):
+        f = scheduled(
+            """func.func @f(%a: tensor<?xi32>, %v: i32) -> tensor<?xi32> {
+              %r = tensor.pad %a low[2] high[1] { ^bb0(%i: index): tensor.yield %v : i32 }
+                  : tensor<?xi32> to tensor<?xi32>
+              return %r : tensor<?xi32>
+            }""",
+            "tensor.pad",
+            f"transform.structured.vectorize %op vector_sizes [8] : {OP}",
+        )
+    same(f(i32([1, 2]), 9), i32([9, 9, 1, 2, 9]))
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        ("arith.addi %i, %i : index", [0, 2, 4, 6]),
+        ("arith.addi %i, %offset : index", [5, 1, 9, 4]),
+        ("affine.apply affine_map<(i) -> (i * 2 + i)>(%i)", [0, 3, 6, 9]),
+    ],
+)
+def test_vectorizing_a_lookup_at_a_sum(index, expected):
+    source = f"""func.func @f(%table: tensor<10xi32>, %at: tensor<4xi32>) -> tensor<4xi32> {{
+      %r = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+          outs(%at: tensor<4xi32>) {{
+        ^bb0(%x: i32):
+          %i = linalg.index 0 : index
+          %offset = arith.index_cast %x : i32 to index
+          %j = {index}
+          %v = tensor.extract %table[%j] : tensor<10xi32>
+          linalg.yield %v : i32
+      }} -> tensor<4xi32>
+      return %r : tensor<4xi32>
+    }}"""
+    same(scheduled(source, "func.func", VECTORIZE_ALL)(DIGITS, i32([5, 0, 7, 1])), i32(expected))
+
+
+def test_outlining_a_loop_in_a_loop():
+    steps = f"""{TILE}
+      %u, %inner = transform.structured.tile_using_for %t tile_sizes [3] : ({OP}) -> ({OP}, {OP})
+      %g, %call = transform.loop.outline %inner {{func_name = "inner"}} : ({OP}) -> ({OP}, {OP})"""
+    same(scheduled(copy_through(), "linalg.generic", steps)(DIGITS, -DIGITS), DIGITS)
+
+
+def test_masked_transfers_go_through_convert_vector_to_scf():
+    steps = f"{TILE}\n transform.structured.vectorize %t vector_sizes [4] : {OP}"
+    pipeline = f"{BUFFERIZE},convert-vector-to-scf,convert-vector-to-llvm,{LLVM}"
+    f = scheduled(copy_through(), "linalg.generic", steps, pipeline=pipeline)
+    same(f(DIGITS, -DIGITS), DIGITS)
+
+
+def test_openmp_loop_with_a_loop_inside():
+    pipeline = (
+        f"{BUFFERIZE},convert-linalg-to-parallel-loops,"
+        f"scf-parallel-loop-tiling{{parallel-loop-tile-sizes=4}},convert-scf-to-openmp,{LLVM}"
+    )
+    same(rt.compile(copy_through(), pipeline=pipeline)["f"](DIGITS, -DIGITS), DIGITS)
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_elements_that_an_op_skips_are_kept(name):
+    f = rt.compile(copy_through(written="2 * i"), pipeline=PIPELINES[name])["f"]
+    same(f(i32([-1, -2]), DIGITS[:5]), i32([-1, 1, -2, 3, 4]))
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_elementwise_ops_on_unranked_tensors(name):
+    f = rt.compile(
+        """func.func @f(%a: tensor<*xi32>, %b: tensor<*xi32>) -> tensor<*xi32> {
+          %less = arith.cmpi slt, %a, %b : tensor<*xi32>
+          %r = arith.select %less, %a, %b : tensor<*xi1>, tensor<*xi32>
+          return %r : tensor<*xi32>
+        }""",
+        pipeline=PIPELINES[name],
+    )["f"]
+    for a in (DIGITS.reshape(2, 1, 5), i32(7), DIGITS[:0]):
+        same(f(a, i32(9 - a)), i32(np.minimum(a, 9 - a)))
+    with pytest.raises(rt.Error, match="mismatch"):
+        f(DIGITS, DIGITS[:3])
+
+
+@pytest.mark.parametrize("integer", ["i12", "i24", "i48", "i100"])
+def test_vector_of_integers_that_memory_pads(compile_f, integer):
+    f = compile_f(f"""func.func @f(%i: index) -> i8 {{
+      %zero = arith.constant 0 : index
+      %m = memref.alloc() : memref<4x{integer}>
+      %v = arith.constant dense<[1, 2, 3, 4]> : vector<4x{integer}>
+      vector.store %v, %m[%zero] : memref<4x{integer}>, vector<4x{integer}>
+      %x = memref.load %m[%i] : memref<4x{integer}>
+      %r = arith.trunci %x : {integer} to i8
+      return %r : i8
+    }}""")
+    assert [f(i) for i in range(4)] == [1, 2, 3, 4]
+
+
+def test_a_poison_index_does_not_remove_the_checks(compile_f):
+    f = compile_f("""func.func @f(%m: memref<4xi32>, %x: i64) -> i32 {
+      %far = arith.constant 70 : i64
+      %poison = arith.shli %x, %far : i64
+      %i = arith.index_cast %poison : i64 to index
+      %r = memref.load %m[%i] : memref<4xi32>
+      %never = arith.constant false
+      cf.assert %never, "bounds held"
+      return %r : i32
+    }""")
+    with pytest.raises(rt.Error, match="bounds"):
+        f(DIGITS[:4], 1)
+
+
+@pytest.mark.parametrize(("counter", "largest"), [("i8", 127), ("index", 2**63 - 1)])
+def test_a_counter_that_would_wrap_around(compile_f, counter, largest):
+    f = compile_f(f"""func.func @f(%from: {counter}, %to: {counter}, %step: {counter}) -> i32 {{
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %r = scf.for %i = %from to %to step %step iter_args(%n = %zero) -> i32 : {counter} {{
+        %m = arith.addi %n, %one : i32
+        scf.yield %m : i32
+      }}
+      return %r : i32
+    }}""")
+    assert [f(0, 125, 7), f(0, 10, largest), f(5, 0, largest)] == [18, 1, 0]
+    with pytest.raises(rt.Error, match="overflow"):
+        f(1, 10, largest)
