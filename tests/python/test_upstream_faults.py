@@ -128,6 +128,73 @@ def test_vectorizing_a_lookup_at_a_sum(index, expected):
     same(scheduled(source, "func.func", VECTORIZE_ALL)(DIGITS, i32([5, 0, 7, 1])), i32(expected))
 
 
+def row_reduction(body):
+    return f"""
+      func.func @f(%a: tensor<2x?xi32>, %o: tensor<2xi32>) -> tensor<2xi32> {{
+        %r = linalg.generic {{indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+                             iterator_types = ["parallel", "reduction"]}}
+            ins(%a: tensor<2x?xi32>) outs(%o: tensor<2xi32>) {{
+          ^bb0(%x: i32, %y: i32):
+            {body}
+            linalg.yield %s : i32
+        }} -> tensor<2xi32>
+        return %r : tensor<2xi32>
+      }}"""
+
+
+PACK = f"%p = transform.structured.pack %op packed_sizes = [0, 4] : ({OP}) -> {OP}"
+FOUR_RESULTS = f"({OP}) -> ({OP}, {OP}, {OP}, {OP})"
+
+
+@pytest.mark.parametrize(
+    ("step", "columns"),
+    [
+        (PACK, "?"),
+        (f"split_reduction %op {{split_factor = 4}} : {FOUR_RESULTS}", "12"),
+        (f"tile_reduction_using_for %op by tile_sizes = [0, 5] : {FOUR_RESULTS}", "?"),
+        (f"tile_reduction_using_forall %op by num_threads = [0, 5] : {FOUR_RESULTS}", "?"),
+    ],
+)
+def test_splitting_a_loop_whose_index_is_used(step, columns):
+    source = row_reduction("""%j = linalg.index 1 : index
+      %k = arith.index_cast %j : index to i32
+      %p = arith.muli %k, %x : i32
+      %s = arith.addi %p, %y : i32""").replace("?", columns)
+    f = scheduled(
+        source, "linalg.generic", step if step == PACK else f"%r:4 = transform.structured.{step}"
+    )
+    a = np.arange(24, dtype=np.int32).reshape(2, 12)
+    same(f(a, i32([1, 2])), i32(a @ np.arange(12) + [1, 2]))
+
+
+def test_packing_pads_a_sum_but_not_a_maximum():
+    a, start = -1 - DIGITS.reshape(2, 5), i32([-99, -99])
+    total = scheduled(row_reduction("%s = arith.addi %x, %y : i32"), "linalg.generic", PACK)
+    same(total(a, start), i32(a.sum(1) + start))
+    largest = scheduled(row_reduction("%s = arith.maxsi %x, %y : i32"), "linalg.generic", PACK)
+    same(largest(a[:, :4], start), a[:, 0])
+    with pytest.raises(rt.Error, match="zeros would change this reduction"):
+        largest(a, start)
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_a_loop_that_counts_down_is_not_dropped(name):
+    f = rt.compile(
+        """func.func @f(%a: tensor<4xi32>, %n: index) -> tensor<4xi32> {
+          %zero = arith.constant 0 : index
+          %down = arith.constant -1 : index
+          %r = scf.for %i = %n to %zero step %down iter_args(%x = %a) -> tensor<4xi32> {
+            %y = arith.addi %x, %x : tensor<4xi32>
+            scf.yield %y : tensor<4xi32>
+          }
+          return %r : tensor<4xi32>
+        }""",
+        pipeline=PIPELINES[name],
+    )["f"]
+    with pytest.raises(rt.Error, match="step -1 is not positive"):
+        f(DIGITS[:4], 3)
+
+
 def test_outlining_a_loop_in_a_loop():
     steps = f"""{TILE}
       %u, %inner = transform.structured.tile_using_for %t tile_sizes [3] : ({OP}) -> ({OP}, {OP})

@@ -7,6 +7,7 @@
 #include "compiler/checks/passes.h"
 #include "compiler/settings.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace mlir;
@@ -21,6 +22,12 @@ bool awaitsImport(Operation *op) {
   return llvm::is_contained<std::initializer_list<StringRef>>(
              {"tosa", "tm_tensor", "shape", "quant"}, op->getName().getDialectNamespace()) ||
          op->getName().getStringRef().starts_with("linalg.winograd");
+}
+
+/// Upstream would take such a loop to be empty, and remove it before its step is checked.
+bool countsDown(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && !loop.getUnsignedCmp() && getConstantIntValue(loop.getStep()).value_or(0) < 0;
 }
 
 struct CheckShapesPass : PassWrapper<CheckShapesPass, OperationPass<ModuleOp>> {
@@ -45,6 +52,8 @@ struct CheckShapesPass : PassWrapper<CheckShapesPass, OperationPass<ModuleOp>> {
       checkShapes(checks, op);
       checkLayout(checks, op);
       checkFoldableAccess(checks, op);
+      if (countsDown(op))
+        checkDivision(checks, op);
     });
   }
 

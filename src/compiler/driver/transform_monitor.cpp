@@ -1,6 +1,7 @@
 #include "compiler/driver/transform_monitor.h"
 
 #include "compiler/checks/assumed_sizes.h"
+#include "compiler/checks/mend_splitting.h"
 #include "compiler/checks/mend_tiling.h"
 #include "compiler/checks/mend_vectorization.h"
 #include "compiler/driver/schedule_lowering.h"
@@ -103,6 +104,7 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
     return DiagnosedSilenceableFailure::success();
   if (failed(prepareIfConverting(session, op, state)) || failed(checks::prepareTiling(op, state)))
     return DiagnosedSilenceableFailure::definiteFailure();
+  checks::prepareSplitting(op, state);
   checks::prepareVectorization(op, state);
   checks::guardAssumedSizes(op, state);
 
