@@ -195,6 +195,49 @@ def test_a_loop_that_counts_down_is_not_dropped(name):
         f(DIGITS[:4], 3)
 
 
+def test_tiling_a_softmax_along_its_rows():
+    f = scheduled(
+        """func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {
+          %y = linalg.softmax dimension(0) ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
+          return %y : tensor<?xf32>
+        }""",
+        "linalg.softmax",
+        TILE,
+    )
+    same(f(np.ones(4, np.float32)), np.full(4, 0.25, np.float32))
+    with pytest.raises(rt.Error, match="must stay whole"):
+        f(np.ones(5, np.float32))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "bufferization.one_shot_bufferize %root {bufferize_function_boundaries = true}",
+        "bufferization.one_shot_bufferize %op",
+        'apply_registered_pass "one-shot-bufferize" to %root',
+    ],
+)
+def test_bufferizing_in_a_schedule(step):
+    f = scheduled(
+        """func.func @f(%a: tensor<2xi32>, %n: index) -> (tensor<2xi32>, tensor<2xi32>) {
+          %zero = arith.constant 0 : index
+          %five = arith.constant 5 : i32
+          %b = arith.addi %a, %a : tensor<2xi32>
+          %r = scf.index_switch %n -> tensor<2xi32>
+            case 1 { scf.yield %b : tensor<2xi32> }
+            default { scf.yield %a : tensor<2xi32> }
+          %s = tensor.insert %five into %r[%zero] : tensor<2xi32>
+          return %s, %b : tensor<2xi32>, tensor<2xi32>
+        }""",
+        "func.func",
+        f"%done = transform.{step} : ({OP}) -> {OP}",
+    )
+    a = i32([1, 2])
+    assert np.array_equal(f(a, 1), [[5, 4], [2, 4]])
+    assert np.array_equal(f(a, 0), [[5, 2], [2, 4]])
+    same(a, i32([1, 2]))
+
+
 def test_outlining_a_loop_in_a_loop():
     steps = f"""{TILE}
       %u, %inner = transform.structured.tile_using_for %t tile_sizes [3] : ({OP}) -> ({OP}, {OP})

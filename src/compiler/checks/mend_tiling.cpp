@@ -5,7 +5,9 @@
 //     ^bb(%x): use %x                                     use tensor.extract %a[index floordiv 3]
 #include "compiler/checks/mend_tiling.h"
 
+#include "compiler/checks/check_builder.h"
 #include "compiler/graph/kernels.h"
+#include "compiler/settings.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
@@ -85,6 +87,24 @@ LogicalResult evenOutIndices(linalg::GenericOp op) {
   return success();
 }
 
+/// Upstream would normalize each piece of a row by itself.
+void keepRowsWhole(linalg::SoftmaxOp op, Operation *transform) {
+  auto dim = static_cast<int64_t>(op.getDimension());
+  CheckBuilder checks(op.getContext());
+  checks.guard(op);
+  for (StringRef name : {"static_sizes", "static_tile_sizes", "static_num_threads"}) {
+    auto sizes = transform->getAttrOfType<DenseI64ArrayAttr>(name);
+    bool countsThreads = name.ends_with("threads");
+    if (!sizes || dim >= sizes.size() || sizes[dim] == 0 || (countsThreads && sizes[dim] == 1))
+      continue;
+    Index row = checks.sizeOf(op.getInput(), dim);
+    checks.requireOfOp(row <= (countsThreads ? 1 : sizes[dim]),
+                       "the schedule splits dimension " + Twine(dim) +
+                           " of size %d, which must stay whole; decompose the op first",
+                       row);
+  }
+}
+
 SetVector<Operation *> opsToTile(Operation *transform, const transform::TransformState &state) {
   SetVector<Operation *> ops;
   if (transform->getNumOperands() > 0 &&
@@ -92,7 +112,8 @@ SetVector<Operation *> opsToTile(Operation *transform, const transform::Transfor
     ops.insert_range(state.getPayloadOps(transform->getOperand(0)));
   for (size_t next = 0; isa<transform::FuseOp>(transform) && next < ops.size(); ++next)
     for (Value operand : ops[next]->getOperands())
-      if (auto producer = operand.getDefiningOp<TilingInterface>())
+      if (auto producer = operand.getDefiningOp<TilingInterface>();
+          producer && !isa<linalg::SoftmaxOp>(*producer))
         ops.insert(producer);
   return ops;
 }
@@ -135,9 +156,12 @@ LogicalResult prepareTiling(Operation *transform, const transform::TransformStat
     return success();
   if (hasNegativeSize(transform, state))
     return emitError(transform->getLoc(), "a tile size or a number of threads is negative");
-  for (Operation *op : opsToTile(transform, state))
+  for (Operation *op : opsToTile(transform, state)) {
     if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && failed(evenOutIndices(generic)))
       return failure();
+    if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op); softmax && Settings::of(op).checks)
+      keepRowsWhole(softmax, transform);
+  }
   return success();
 }
 

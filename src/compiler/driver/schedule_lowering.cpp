@@ -4,8 +4,11 @@
 #include "compiler/driver/session.h"
 #include "compiler/driver/stage_passes.h"
 #include "compiler/lower/records.h"
+#include "compiler/memory/passes.h"
 
+#include "mlir/Dialect/Bufferization/TransformOps/BufferizationTransformOps.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
@@ -85,7 +88,31 @@ private:
   std::vector<OwningOpRef<ModuleOp>> standIns_;
 };
 
+/// Whether `transform` consumes every function, so that no handle into one outlives it.
+bool takesAllFunctions(Operation *transform, ModuleOp module, const TransformState &state) {
+  auto targets = llvm::to_vector(state.getPayloadOps(transform->getOperand(0)));
+  return llvm::is_contained(targets, module) ||
+         llvm::all_of(module.getOps<FunctionOpInterface>(), [&](FunctionOpInterface function) {
+           return function.isExternal() || llvm::is_contained(targets, function.getOperation());
+         });
+}
+
 } // namespace
+
+LogicalResult guardAsInPipeline(Session &session, Operation *transform,
+                                const TransformState &state) {
+  auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
+  if (auto apply = dyn_cast<transform::ApplyRegisteredPassOp>(transform)) {
+    addGuardFor(apply.getPassName(), passes);
+  } else if (auto bufferize = dyn_cast<transform::OneShotBufferizeOp>(transform)) {
+    // Without this upstream refuses a loop that yields a new tensor.
+    bufferize.setAllowReturnAllocsFromLoops(true);
+    addGuardFor("one-shot-bufferize", passes);
+  }
+  if (passes.empty() || !takesAllFunctions(transform, session.module, state))
+    return success();
+  return passes.run(session.module);
+}
 
 LogicalResult prepareIfConverting(Session &session, Operation *transform, TransformState &state) {
   if (!convertsToLlvm(transform))

@@ -12,4 +12,8 @@ class Session;
 mlir::LogicalResult prepareIfConverting(Session &session, mlir::Operation *transform,
                                         mlir::transform::TransformState &state);
 
+/// Gives a pass or a bufferization in a schedule the workarounds that it would get in a pipeline.
+mlir::LogicalResult guardAsInPipeline(Session &session, mlir::Operation *transform,
+                                      const mlir::transform::TransformState &state);
+
 } // namespace rt

@@ -102,7 +102,8 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
   StepScope step(session, describe(op));
   if (skipEmptyTiling(op, results, state))
     return DiagnosedSilenceableFailure::success();
-  if (failed(prepareIfConverting(session, op, state)) || failed(checks::prepareTiling(op, state)))
+  if (failed(prepareIfConverting(session, op, state)) ||
+      failed(guardAsInPipeline(session, op, state)) || failed(checks::prepareTiling(op, state)))
     return DiagnosedSilenceableFailure::definiteFailure();
   checks::prepareSplitting(op, state);
   checks::prepareVectorization(op, state);
