@@ -177,6 +177,23 @@ def test_packing_pads_a_sum_but_not_a_maximum():
         largest(a, start)
 
 
+def test_padding_a_maximum_needs_its_own_value():
+    def padded(how):
+        pad = f"%p:3 = transform.structured.pad %op {how} : ({OP}) -> ({OP}, {OP}, {OP})"
+        source = row_reduction("%s = arith.maxsi %x, %y : i32").replace("2x?", "2x5")
+        return scheduled(source, "linalg.generic", pad)
+
+    a, start = -1 - DIGITS.reshape(2, 5), i32([-99, -99])
+    lowest = "padding_values = [-99 : i32, -99 : i32]"
+    same(
+        padded(f"pad_to_multiple_of [4] {{padding_dimensions = [1], {lowest}}}")(a, start), a[:, 0]
+    )
+    with pytest.raises(rt.Error, match="zeros would change this reduction"):
+        padded("pad_to_multiple_of [4] {padding_dimensions = [1]}")(a, start)
+    with pytest.warns(Warning, match="give it other padding_values"):
+        padded("{padding_dimensions = [1]}")
+
+
 @pytest.mark.parametrize("name", PIPELINES)
 def test_a_loop_that_counts_down_is_not_dropped(name):
     f = rt.compile(

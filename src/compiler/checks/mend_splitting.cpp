@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Linalg/TransformOps/LinalgTransformOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -85,9 +86,43 @@ void forbidHarmfulPadding(linalg::LinalgOp op, ArrayRef<int64_t> packedSizes) {
                          size);
 }
 
+bool isZeroPadding(Attribute padding) {
+  auto text = dyn_cast<StringAttr>(padding);
+  double number = 1;
+  return matchPattern(padding, m_Zero()) || matchPattern(padding, m_AnyZeroFloat()) ||
+         (text && !text.getValue().getAsDouble(number) && number == 0);
+}
+
+/// How far `pad` extends a tile is not known before it is applied, so that gets only a warning.
+void watchZeroPadding(transform::PadOp pad, linalg::LinalgOp op) {
+  if (!llvm::all_of(pad.getPaddingValues(), isZeroPadding))
+    return;
+  auto loops = extractFromIntegerArrayAttr<int64_t>(pad.getPaddingDimensions());
+  if (loops.empty())
+    loops = llvm::to_vector(llvm::seq<int64_t>(op.getNumLoops()));
+  SmallVector<int64_t> multiples(op.getNumLoops(), 0);
+  for (auto [position, loop] : llvm::enumerate(loops)) {
+    if (loop < 0 || loop >= op.getNumLoops() ||
+        !linalg::isReductionIterator(op.getIteratorTypesArray()[loop]))
+      continue;
+    if (position < pad.getStaticPadToMultipleOf().size())
+      multiples[loop] = pad.getStaticPadToMultipleOf()[position];
+    if (multiples[loop] <= 1 && !ignoresZeroPadding(op, loop))
+      emitWarning(pad.getLoc()) << "zeros in dimension " << loop
+                                << " would change the reduction of " << op->getName()
+                                << "; give it other padding_values";
+  }
+  if (Settings::of(op).checks)
+    forbidHarmfulPadding(op, multiples);
+}
+
 } // namespace
 
 void prepareSplitting(Operation *transform, const transform::TransformState &state) {
+  if (auto pad = dyn_cast<transform::PadOp>(transform))
+    for (Operation *target : state.getPayloadOps(pad.getTarget()))
+      if (auto op = dyn_cast<linalg::LinalgOp>(target); op && op.hasPureTensorSemantics())
+        watchZeroPadding(pad, op);
   if (!isa<transform::PackOp, transform::PackGreedilyOp, transform::SplitReductionOp,
            transform::TileReductionUsingForOp, transform::TileReductionUsingForallOp>(transform))
     return;
