@@ -11,9 +11,9 @@ struct Frame;
 /// Every status is an rt_code. Whoever first returns a failure has recorded it in the frame.
 using Status = int32_t;
 
-/// A public function. `args[i]` points at a scalar (i1 as a byte), a pointer, a ranked descriptor or
-/// an rt_unranked_memref, and `results[i]` at room for one. The descriptor inside an unranked result
-/// is memory of the frame's. A result may alias anything: the engine takes over those whose
+/// A public function. `args[i]` points at a scalar (i1 as a byte), a pointer, a ranked descriptor
+/// or an rt_unranked_memref, and `results[i]` at room for one. The descriptor inside an unranked
+/// result is memory of the frame's. A result may alias anything: the engine takes over those whose
 /// `allocated` pointer is a block of the frame's, and copies the others.
 using Entry = Status (*)(Frame *frame, void *const *args, void *const *results);
 
@@ -27,8 +27,8 @@ struct Services {
   /// A block that lives until it is released or the call ends, aligned to kAlignment or to
   /// `alignment` if that is larger. Null means a recorded failure that starts with `where`.
   void *(*allocate)(Frame *frame, int64_t bytes, int64_t alignment, const char *where);
-  /// The same for a row-major buffer that is returned, whole, as result `index` of the function that
-  /// the host called. It may be the buffer that the caller supplied.
+  /// The same for a row-major buffer that is returned, whole, as result `index` of the function
+  /// that the host called. It may be the buffer that the caller supplied.
   void *(*allocateResult)(Frame *frame, int64_t bytes, int64_t index, const char *where);
   /// Ignores null; fails on anything but a live block or a consumed argument.
   Status (*release)(Frame *frame, void *block, const char *where);
@@ -49,8 +49,8 @@ struct Frame {
   uintptr_t stackLimit;
   /// How many threads a parallel loop started here can use.
   int64_t threadCount;
-  /// The failure recorded on this thread, for code that got no status: after a null block, or a call
-  /// by the plain C convention.
+  /// The failure recorded on this thread, for code that got no status: after a null block, or a
+  /// call by the plain C convention.
   Status status;
 };
 

@@ -32,7 +32,7 @@ struct Signature {
 
 struct FunctionInfo {
   Signature signature;
-  std::string symbol; // an abi::Entry
+  std::string symbol;        // an abi::Entry
   bool readsGlobals = false; // mutable ones
   bool writesGlobals = false;
   /// Why the function cannot be called, if a type of its has no `rt_value`; it then has no symbol.

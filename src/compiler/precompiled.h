@@ -1,4 +1,5 @@
-// The heavy headers that most of the compiler needs, parsed once. Files still include what they use.
+// The heavy headers that most of the compiler needs, parsed once. Files still include what they
+// use.
 #pragma once
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"

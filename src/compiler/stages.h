@@ -15,10 +15,11 @@ void addImportStage(mlir::OpPassManager &passes);
 void addGraphStage(mlir::OpPassManager &passes);
 /// rt-cpu: turns linalg ops on buffers into calls of tiled, vectorized, parallel kernels.
 void addCpuStage(mlir::OpPassManager &passes);
-/// rt-lower, first half: imports what remains, bufferizes, plans memory, adds element checks, threads
-/// the frame through, and turns checks into returned errors.
+/// rt-lower, first half: imports what remains, bufferizes, plans memory, adds element checks, and
+/// turns allocations and parallel loops into requests to the engine.
 void addPrepareStage(mlir::OpPassManager &passes);
-/// rt-lower, second half: leaves only the llvm dialect, or names the op that is left.
+/// rt-lower, second half: passes the frame, turns checks into returned errors, and leaves only the
+/// llvm dialect, or names the op that is left.
 void addLlvmStage(mlir::OpPassManager &passes);
 
 /// Turns all tensors into buffers, and frees none. Running it again changes nothing.
@@ -27,8 +28,8 @@ void addBufferizeStep(mlir::OpPassManager &passes);
 void addMemoryPlanStep(mlir::OpPassManager &passes);
 /// Checks the shapes of the ops that rt-import has made of tosa and the like.
 void addImportedShapeChecksStep(mlir::OpPassManager &passes);
-/// Guards loads, stores, views, casts, divisions and allocation sizes with `rt.check`, and turns the
-/// linalg ops that remain into loops.
+/// Guards loads, stores, views, casts, divisions and allocation sizes with `rt.check`, and turns
+/// the linalg ops that remain into loops.
 void addElementChecksStep(mlir::OpPassManager &passes);
 /// Expands math and complex ops, scalar or vector, to arithmetic or to calls of libm.
 void addMathStep(mlir::OpPassManager &passes);

@@ -341,3 +341,56 @@ def test_a_counter_that_would_wrap_around(compile_f, counter, largest):
     assert [f(0, 125, 7), f(0, 10, largest), f(5, 0, largest)] == [18, 1, 0]
     with pytest.raises(rt.Error, match="overflow"):
         f(1, 10, largest)
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_a_corner_of_a_dynamic_tensor_crosses_functions(name):
+    f = rt.compile(
+        """func.func private @middle(%x: tensor<?x?xi32>) -> i32 {
+          %one = arith.constant 1 : index
+          %r = tensor.extract %x[%one, %one] : tensor<?x?xi32>
+          return %r : i32
+        }
+        func.func @f(%x: tensor<?x?xi32>, %n: index) -> (tensor<?x?xi32>, i32) {
+          %r = tensor.extract_slice %x[0, 0] [%n, %n] [1, 1] : tensor<?x?xi32> to tensor<?x?xi32>
+          %v = call @middle(%r) : (tensor<?x?xi32>) -> i32
+          return %r, %v : tensor<?x?xi32>, i32
+        }""",
+        pipeline=PIPELINES[name],
+    )["f"]
+    x = DIGITS.reshape(2, 5)
+    corner, middle = f(x, 2)
+    same(corner, x[:2, :2])
+    assert middle == x[1, 1]
+
+
+@pytest.mark.parametrize("name", PIPELINES)
+def test_a_slice_drops_the_right_one_of_two_unit_dimensions(name):
+    f = rt.compile(
+        """func.func @f(%x: tensor<?x?x?x?xi32>, %n: index, %step: index) -> tensor<?x?x?xi32> {
+          %one = arith.constant 1 : index
+          %r = tensor.extract_slice %x[1, 2, 0, 1] [%n, 1, %n, %one] [1, %step, %step, %step]
+              : tensor<?x?x?x?xi32> to tensor<?x?x?xi32>
+          return %r : tensor<?x?x?xi32>
+        }""",
+        pipeline=PIPELINES[name],
+    )["f"]
+    x = np.arange(120, dtype=np.int32).reshape(3, 4, 5, 2)
+    same(f(x, 2, 3), x[1:3, 2, 0:4:3, 1:2])
+
+
+def test_joining_and_padding_empty_tensors(compile_f):
+    f = compile_f(
+        """func.func @f(%x: tensor<3xi32>, %none: tensor<0xi32>, %k: i32)
+            -> (tensor<3xi32>, tensor<0xi32>, tensor<2xi32>) {
+          %a = tensor.concat dim(0) %x, %none : (tensor<3xi32>, tensor<0xi32>) -> tensor<3xi32>
+          %b = tensor.concat dim(0) %none, %none : (tensor<0xi32>, tensor<0xi32>) -> tensor<0xi32>
+          %c = tensor.pad %none low[2] high[0] {
+          ^bb0(%i: index):
+            tensor.yield %k : i32
+          } : tensor<0xi32> to tensor<2xi32>
+          return %a, %b, %c : tensor<3xi32>, tensor<0xi32>, tensor<2xi32>
+        }"""
+    )
+    for result, expected in zip(f(DIGITS[:3], DIGITS[:0], 7), [[0, 1, 2], [], [7, 7]], strict=True):
+        same(result, i32(expected))

@@ -181,7 +181,10 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
   if (name == "one-shot-bufferize" &&
       !StringRef(step.options).contains("allow-return-allocs-from-loops"))
     adjusted.options = "allow-return-allocs-from-loops " + step.options;
-  return addEntry(session, *entry, adjusted, *nested);
+  if (failed(addEntry(session, *entry, adjusted, *nested)))
+    return failure();
+  addRepairFor(name, passes);
+  return success();
 }
 
 } // namespace

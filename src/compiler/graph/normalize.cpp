@@ -5,6 +5,7 @@
 //   %b = linalg.abs ins(%a) outs(%a)     ==>    %b = linalg.generic ins(%a) outs(%e)
 
 #include "compiler/graph/rewrites.h"
+#include "compiler/import/empty_insertions.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
@@ -30,6 +31,7 @@ void splitPad(RewriterBase &rewriter, tensor::PadOp pad) {
       tensor::InsertSliceOp::create(rewriter, loc, pad.getSource(), padded, pad.getMixedLowPad(),
                                     tensor::getMixedSizes(rewriter, loc, pad.getSource()), steps);
   rewriter.replaceOp(pad, rewriter.createOrFold<tensor::CastOp>(loc, pad.getType(), padded));
+  dropEmptyInsertions(padded);
 }
 
 /// Points a destination that is wholly overwritten at the tensor that its chain of ops started
@@ -75,7 +77,9 @@ SmallVector<unsigned> droppableDimensions(Operation *op) {
     return {};
   if (auto generic = dyn_cast<GenericOp>(op); generic && writesTemporaries(generic))
     return droppableLoops(generic);
-  if (auto pad = dyn_cast<tensor::PadOp>(op))
+  // Upstream reshapes a dynamic pad with sizes of the wrong dimensions.
+  if (auto pad = dyn_cast<tensor::PadOp>(op);
+      pad && pad.getType().hasStaticShape() && pad.getSourceType().hasStaticShape())
     return llvm::to_vector(llvm::seq<unsigned>(pad.getType().getRank()));
   return {};
 }

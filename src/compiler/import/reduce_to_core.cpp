@@ -3,6 +3,7 @@
 //
 //   %y = arith.addf %a, %b : tensor<8xf32>   =>   %y = linalg.generic ins(%a, %b) outs(%empty)
 //   %z = arith.constant dense<0.0> : ...     =>   %z = linalg.fill ins(%zero) outs(%empty)
+#include "compiler/import/empty_insertions.h"
 #include "compiler/import/passes.h"
 #include "compiler/import/rewrites.h"
 
@@ -136,8 +137,11 @@ LogicalResult expand(RewriterBase &rewriter, Operation *root) {
       })
       .Case([&](tensor::ConcatOp op) {
         FailureOr<SmallVector<Value>> inserted = op.decomposeOperation(rewriter);
-        if (succeeded(inserted))
-          rewriter.replaceOp(op, *inserted);
+        if (failed(inserted))
+          return success();
+        Value last = inserted->front();
+        rewriter.replaceOp(op, last);
+        dropEmptyInsertions(last);
         return success();
       })
       .Case([&](tensor::SplatOp op) {

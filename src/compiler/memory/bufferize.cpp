@@ -67,6 +67,7 @@ struct BufferizePass : PassWrapper<BufferizePass, OperationPass<ModuleOp>> {
 
     // An update in place leaves a copy between two equal views, which these find and drop.
     OpPassManager cleanup(func::FuncOp::getOperationName());
+    addRepairFor("one-shot-bufferize", cleanup);
     cleanup.addPass(createCanonicalizerPass());
     cleanup.addPass(createCSEPass());
     cleanup.addPass(createCanonicalizerPass());

@@ -124,6 +124,7 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
   StringRef getArgument() const override { return "rt-guard-bufferization"; }
 
   void runOnOperation() override {
+    markOwnCasts(getOperation());
     DenseSet<StringRef> called;
     getOperation().walk([&](func::CallOp call) {
       if (llvm::any_of(call.getResultTypes(), isTensor))

@@ -19,6 +19,10 @@ void addValueSemanticsStep(mlir::OpPassManager &passes);
 void addBufferizationGuardStep(mlir::OpPassManager &passes);
 /// Adds what must come right before the user's pass `name`, if upstream's needs help with buffers.
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes);
+/// Adds what must come right after it.
+void addRepairFor(llvm::StringRef name, mlir::OpPassManager &passes);
+/// Keeps the casts that are there before bufferization from rt-copy-strided-casts.
+void markOwnCasts(mlir::Operation *scope);
 
 /// Replaces an op that only runs its one block with that block's ops.
 void inlineOnlyBlock(mlir::Operation *op);
@@ -29,6 +33,8 @@ std::unique_ptr<mlir::Pass> createYieldInPlacePass();
 std::unique_ptr<mlir::Pass> createInlineEmptyScopesPass();
 std::unique_ptr<mlir::Pass> createBufferizeIfDensePass();
 std::unique_ptr<mlir::Pass> createBufferizePass();
+std::unique_ptr<mlir::Pass> createMendRankReductionPass();
+std::unique_ptr<mlir::Pass> createCopyStridedCastsPass();
 std::unique_ptr<mlir::Pass> createNormalizeBuffersPass();
 std::unique_ptr<mlir::Pass> createPlanMemoryPass();
 

@@ -26,6 +26,9 @@ void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
   } else if (name == "sparsification-and-bufferization") {
     passes.addPass(createBufferizeIfDensePass());
     passes.addPass(createYieldInPlacePass());
+  } else if (name == "canonicalize" || name == "expand-strided-metadata" ||
+             name == "fold-memref-alias-ops") {
+    passes.addPass(createMendRankReductionPass());
   } else if (name == "convert-scf-to-cf") {
     passes.addPass(createInlineEmptyScopesPass());
   } else if (name == "buffer-deallocation-pipeline" ||
@@ -35,7 +38,17 @@ void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
   }
 }
 
-void addBufferizeStep(mlir::OpPassManager &passes) { passes.addPass(createBufferizePass()); }
+void addRepairFor(llvm::StringRef name, mlir::OpPassManager &passes) {
+  if (name != "one-shot-bufferize")
+    return;
+  passes.addPass(createCopyStridedCastsPass());
+  passes.addPass(createMendRankReductionPass());
+}
+
+void addBufferizeStep(mlir::OpPassManager &passes) {
+  passes.addPass(createBufferizePass());
+  passes.addPass(createMendRankReductionPass());
+}
 
 void addMemoryPlanStep(mlir::OpPassManager &passes) {
   passes.addPass(createNormalizeBuffersPass());
