@@ -17,10 +17,11 @@ void addGraphStage(mlir::OpPassManager &passes);
 void addCpuStage(mlir::OpPassManager &passes);
 /// rt-gpu: turns linalg ops on buffers into `gpu.launch`, and what no kernel can do into rt-cpu's.
 void addGpuStage(mlir::OpPassManager &passes);
-/// rt-lower, first half: imports what remains, bufferizes, plans memory, adds element checks,
-/// threads the frame through, and turns checks into returned errors.
+/// rt-lower, first half: imports what remains, bufferizes, plans memory, adds element checks, and
+/// turns allocations and parallel loops into requests to the engine.
 void addPrepareStage(mlir::OpPassManager &passes);
-/// rt-lower, second half: leaves only the llvm dialect, or names the op that is left.
+/// rt-lower, second half: passes the frame, turns checks into returned errors, and leaves only the
+/// llvm dialect, or names the op that is left.
 void addLlvmStage(mlir::OpPassManager &passes);
 
 /// Turns all tensors into buffers, and frees none. Running it again changes nothing.

@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <algorithm>
 
@@ -181,7 +182,10 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
   if (name == "one-shot-bufferize" &&
       !StringRef(step.options).contains("allow-return-allocs-from-loops"))
     adjusted.options = "allow-return-allocs-from-loops " + step.options;
-  return addEntry(session, *entry, adjusted, *nested);
+  if (failed(addEntry(session, *entry, adjusted, *nested)))
+    return failure();
+  addRepairFor(name, passes);
+  return success();
 }
 
 } // namespace
@@ -206,6 +210,7 @@ LogicalResult runStep(Session &session, const PipelineStep &step) {
   auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
   if (failed(addStep(session, step, passes)))
     return failure();
+  llvm::SaveAndRestore verified(session.diagnostics().verifiedStep, step.name);
   if (failed(passes.run(session.module)))
     return session.diagnostics().hasErrors() ? failure()
                                              : session.fail("'" + step.name + "' failed");

@@ -3,6 +3,7 @@
 //
 //   %y = arith.addf %a, %b : tensor<8xf32>   =>   %y = linalg.generic ins(%a, %b) outs(%empty)
 //   %z = arith.constant dense<0.0> : ...     =>   %z = linalg.fill ins(%zero) outs(%empty)
+#include "compiler/import/empty_insertions.h"
 #include "compiler/import/passes.h"
 #include "compiler/import/rewrites.h"
 
@@ -10,6 +11,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -33,10 +35,9 @@ bool carriesTensors(Operation *op) {
 bool isElementwiseOnTensors(Operation *op) {
   // A choice between whole tensors needs no copy.
   if (auto select = dyn_cast<arith::SelectOp>(op))
-    return isa<RankedTensorType>(select.getCondition().getType());
+    return isa<TensorType>(select.getCondition().getType());
   return OpTrait::hasElementwiseMappableTraits(op) && op->getNumResults() > 0 &&
-         llvm::all_of(op->getResultTypes(), llvm::IsaPred<RankedTensorType>) &&
-         llvm::none_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>);
+         llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
 }
 
 Value filled(OpBuilder &builder, Location loc, RankedTensorType type, ValueRange sizes,
@@ -136,8 +137,11 @@ LogicalResult expand(RewriterBase &rewriter, Operation *root) {
       })
       .Case([&](tensor::ConcatOp op) {
         FailureOr<SmallVector<Value>> inserted = op.decomposeOperation(rewriter);
-        if (succeeded(inserted))
-          rewriter.replaceOp(op, *inserted);
+        if (failed(inserted))
+          return success();
+        Value last = inserted->front();
+        rewriter.replaceOp(op, last);
+        dropEmptyInsertions(last);
         return success();
       })
       .Case([&](tensor::SplatOp op) {
@@ -167,6 +171,7 @@ LogicalResult lowerAffine(Operation *function) {
 
 struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ReduceToCorePass)
+  explicit ReduceToCorePass(bool onlyUnbufferizable) : onlyUnbufferizable(onlyUnbufferizable) {}
   StringRef getArgument() const override { return "rt-reduce-to-core"; }
 
   void runOnOperation() override {
@@ -176,6 +181,9 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
       // Affine loops do not bufferize, and the affine ops in them cannot stay without them.
       bool hasAffineTensors = false;
       function.walk([&](Operation *op) {
+        if (onlyUnbufferizable && isa<bufferization::BufferizableOpInterface>(op) &&
+            !isElementwiseOnTensors(op))
+          return;
         if (isa<affine::AffineForOp, affine::AffineIfOp>(op))
           hasAffineTensors |= carriesTensors(op);
         else if (carriesTensors(op) || isa<linalg::SoftmaxOp>(op))
@@ -190,10 +198,14 @@ struct ReduceToCorePass : PassWrapper<ReduceToCorePass, OperationPass<ModuleOp>>
         return signalPassFailure();
     }
   }
+
+  bool onlyUnbufferizable;
 };
 
 } // namespace
 
-std::unique_ptr<Pass> createReduceToCorePass() { return std::make_unique<ReduceToCorePass>(); }
+std::unique_ptr<Pass> createReduceToCorePass(bool onlyUnbufferizable) {
+  return std::make_unique<ReduceToCorePass>(onlyUnbufferizable);
+}
 
 } // namespace rt

@@ -20,16 +20,35 @@ void addBufferizationGuardStep(mlir::OpPassManager &passes) {
 }
 
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
-  if (name == "one-shot-bufferize")
+  if (name == "one-shot-bufferize") {
+    passes.addPass(createReduceToCorePass(/*onlyUnbufferizable=*/true));
     addBufferizationGuardStep(passes);
-  else if (name == "sparsification-and-bufferization")
+  } else if (name == "sparsification-and-bufferization") {
+    passes.addPass(createBufferizeIfDensePass());
     passes.addPass(createYieldInPlacePass());
-  // These put ops inside a vector.mask, which may hold only one.
-  else if (name == "buffer-deallocation-pipeline" || name == "ownership-based-buffer-deallocation")
+  } else if (name == "canonicalize" || name == "expand-strided-metadata" ||
+             name == "fold-memref-alias-ops") {
+    passes.addPass(createMendRankReductionPass());
+  } else if (name == "convert-scf-to-cf") {
+    passes.addPass(createInlineEmptyScopesPass());
+  } else if (name == "buffer-deallocation-pipeline" ||
+             name == "ownership-based-buffer-deallocation" || name == "convert-vector-to-scf") {
+    // These put ops inside a vector.mask, which may hold only one.
     passes.addNestedPass<mlir::func::FuncOp>(mlir::vector::createLowerVectorMaskPass());
+  }
 }
 
-void addBufferizeStep(mlir::OpPassManager &passes) { passes.addPass(createBufferizePass()); }
+void addRepairFor(llvm::StringRef name, mlir::OpPassManager &passes) {
+  if (name != "one-shot-bufferize")
+    return;
+  passes.addPass(createCopyStridedCastsPass());
+  passes.addPass(createMendRankReductionPass());
+}
+
+void addBufferizeStep(mlir::OpPassManager &passes) {
+  passes.addPass(createBufferizePass());
+  passes.addPass(createMendRankReductionPass());
+}
 
 void addMemoryPlanStep(mlir::OpPassManager &passes) {
   passes.addPass(createNormalizeBuffersPass());
