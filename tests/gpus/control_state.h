@@ -22,7 +22,9 @@ public:
   /// Counts one call. `function` must be a literal.
   bool strikes(const char *function) {
     std::lock_guard lock(mutex_);
-    if (remaining_ == 0 || (!function_.empty() && function_ != function) || --remaining_ != 0)
+    if (remaining_ == 0 || (!function_.empty() && function_ != function))
+      return false;
+    if (--remaining_ != 0)
       return false;
     failed_ = function;
     return true;
