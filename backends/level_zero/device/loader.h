@@ -96,6 +96,7 @@ private:
 /// A zeroed structure of the API, tagged with its type.
 template <typename Structure>
 Structure tagged(ze_structure_type_t type) {
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the API wants zeros
   Structure structure{};
   structure.stype = type;
   return structure;

@@ -22,7 +22,7 @@ Lanes<uint32_t> readWords(const Wave &wave, const Operand &operand, bool half, c
   if (dpp) {
     Lanes<uint32_t> own = words;
     for (unsigned lane = 0; lane < kLanes; ++lane) {
-      int source = dpp->source[lane];
+      int8_t source = dpp->source[lane];
       words[lane] = source >= 0 && (wave.exec() >> source & 1) ? own[source] : 0;
     }
   }
