@@ -20,7 +20,9 @@ struct rt_backend_queue {
 static Mock mock;
 
 static int fails(rt_backend_message *why, const char *name) {
-  if (mock.failIn <= 0 || --mock.failIn != 0)
+  if (mock.failIn <= 0)
+    return 0;
+  if (--mock.failIn != 0)
     return 0;
   snprintf(why->text, sizeof why->text, "injected into %s", name);
   return 1;

@@ -77,8 +77,11 @@ enum class WhenFailed : uint8_t { DoesNothing, StillActs };
 Status enter(const char *function, Status statusOfFault, const std::function<Status()> &body,
              WhenFailed whenFailed = WhenFailed::DoesNothing) {
   std::lock_guard lock(driver.mutex);
-  bool fails = (driver.functionToFail.empty() || driver.functionToFail == function) &&
-               driver.callsUntilFailure > 0 && --driver.callsUntilFailure == 0;
+  bool counts = (driver.functionToFail.empty() || driver.functionToFail == function) &&
+                driver.callsUntilFailure > 0;
+  if (counts)
+    --driver.callsUntilFailure;
+  bool fails = counts && driver.callsUntilFailure == 0;
   if (fails)
     driver.failed = function;
   if (fails && whenFailed == WhenFailed::DoesNothing)
