@@ -19,6 +19,7 @@ class Code(enum.IntEnum):
     UNAVAILABLE = 11
     INTERNAL = 12
     DEVICE = 13
+    MPI = 14
 
 
 class Error(Exception):

@@ -44,9 +44,10 @@ typedef enum rt_code {
   RT_ERROR_LIMIT = 8, /* past a limit that an option sets */
   RT_ERROR_HOST = 9,  /* a host function failed */
   RT_ERROR_IO = 10,
-  RT_ERROR_UNAVAILABLE = 11, /* the compiler is not installed, or cannot start */
+  RT_ERROR_UNAVAILABLE = 11, /* the compiler or MPI is not installed, or cannot start */
   RT_ERROR_INTERNAL = 12,
-  RT_ERROR_DEVICE = 13 /* a device or its driver failed */
+  RT_ERROR_DEVICE = 13, /* a device or its driver failed */
+  RT_ERROR_MPI = 14     /* MPI failed, or the ranks disagree */
 } rt_code;
 
 /* For a host callback to report failure. The message is copied. */

@@ -30,6 +30,13 @@ struct Signature {
   std::vector<Parameter> results;
 };
 
+/// What a function, or one that it calls, asks of MPI.
+enum class MpiUse : uint8_t {
+  None,
+  Direct, // ops of the mpi dialect
+  Grid,   // ops of the shard dialect, so all ranks call it together
+};
+
 struct FunctionInfo {
   Signature signature;
   std::string symbol;        // an abi::Entry
@@ -37,6 +44,7 @@ struct FunctionInfo {
   bool writesGlobals = false;
   /// Why the function cannot be called, if a type of its has no `rt_value`; it then has no symbol.
   std::string notCallable;
+  MpiUse mpiUse = MpiUse::None;
 };
 
 /// Something declared but not defined. Its position in the list is its slot in abi::kImportsSymbol.

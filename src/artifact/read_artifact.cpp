@@ -112,6 +112,10 @@ FunctionInfo readFunction(ByteReader in) {
   in.read(function.readsGlobals);
   in.read(function.writesGlobals);
   in.read(function.notCallable);
+  auto mpiUse = in.atEnd() ? 0 : in.read<uint32_t>();
+  if (mpiUse > static_cast<uint32_t>(MpiUse::Grid))
+    refuseAsNewer("a function uses MPI in a new way");
+  function.mpiUse = static_cast<MpiUse>(mpiUse);
   if (function.notCallable.empty()) {
     expect(!function.symbol.empty(), "a function has no symbol");
     expect(fitsValues(function.signature), "a function has a parameter with no type");

@@ -39,6 +39,7 @@ std::string encode(const FunctionInfo &function) {
   out.write(function.readsGlobals);
   out.write(function.writesGlobals);
   out.write(function.notCallable);
+  out.write(static_cast<uint32_t>(function.mpiUse));
   return out.take();
 }
 

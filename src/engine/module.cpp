@@ -38,6 +38,8 @@ Module::Module(std::string_view bytes, const Configuration &configuration,
     : cpu_(std::move(cpu)), bindings_(configuration.bindings) {
   Options options = configuration.options();
   limits_ = {options.threads, options.maxCallMemory};
+  mpiLibrary_ = options.mpiLibrary;
+  communicator_ = options.communicator;
   ArtifactView view = viewArtifact(bytes);
   artifact_ = std::move(view.artifact);
   if (options.load)

@@ -52,6 +52,8 @@ public:
 
   CpuResources &cpu() const { return *cpu_; }
   const CallLimits &limits() const { return limits_; }
+  const std::string &mpiLibrary() const { return mpiLibrary_; }
+  const std::string &communicator() const { return communicator_; }
   /// Only of a loaded module.
   const BoundImports &imports() const { return *imports_; }
   const Image &image() const { return *image_; }
@@ -66,6 +68,8 @@ private:
 
   std::shared_ptr<CpuResources> cpu_;
   CallLimits limits_;
+  std::string mpiLibrary_;
+  std::string communicator_;
   /// Without the constants of the loaded variant, whose one copy is in the image.
   Artifact artifact_;
   std::optional<size_t> loadedVariant_;

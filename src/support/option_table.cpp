@@ -119,6 +119,16 @@ constexpr auto kRows = std::to_array<OptionRow>({
      .phase = Load,
      .member = &Options::libraries,
      .help = "Shared libraries that define the functions and globals that the module declares."},
+    {.key = "mpi_library",
+     .phase = Load,
+     .member = &Options::mpiLibrary,
+     .help =
+         "'mpich', 'openmpi' or the path of an MPI library. Empty means the one that the process "
+         "has loaded, else the launcher's."},
+    {.key = "communicator",
+     .phase = Call,
+     .member = &Options::communicator,
+     .help = "The ranks that a function runs on: 'world', or the number that MPI_Comm_c2f gives."},
     {.key = "threads",
      .phase = Call,
      .member = &Options::threads,

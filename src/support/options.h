@@ -38,10 +38,12 @@ struct Options {
   std::string device = "cpu";
   std::vector<std::string> backends;
   std::vector<std::string> libraries;
+  std::string mpiLibrary;
 
   // Calling.
   int64_t threads = 0; // 0 means every core that the process may use
   uint64_t maxCallMemory = uint64_t{256} << 30;
+  std::string communicator = "world";
 };
 
 /// The options that a user set, as text, each already validated. Layers of them (context, module,

@@ -13,6 +13,7 @@ Exit statusFor(rt_code code) {
   case RT_ERROR_CHECK:
   case RT_ERROR_HOST:
   case RT_ERROR_DEVICE:
+  case RT_ERROR_MPI:
     return Exit::Run;
   case RT_ERROR_ARTIFACT:
   case RT_ERROR_IO:

@@ -18,12 +18,18 @@ class Call;
 class DeviceSession;
 struct Frame;
 
+namespace mpi {
+class Session;
+} // namespace mpi
+
 struct ThreadState {
   /// The innermost.
   Frame *frame = nullptr;
   StackBounds stack;
   /// Of `stack`; 0 until that has been looked up.
   uintptr_t stackLimit = 0;
+  /// Of the innermost call that uses MPI.
+  mpi::Session *mpiSession = nullptr;
 };
 
 ThreadState &threadState();
@@ -92,6 +98,7 @@ public:
   std::span<OfferedBuffer> offeredBuffers;
   /// Null on the CPU.
   DeviceSession *device = nullptr;
+  mpi::Session *const mpiSession = frame.thread.mpiSession;
 
 private:
   friend struct Frame;
