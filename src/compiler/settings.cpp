@@ -14,6 +14,10 @@ void forEachField(SettingsT &settings, Visitor visit) {
   visit("vector_bytes", settings.cpu.vectorBytes);
   visit("vector_registers", settings.cpu.vectorRegisters);
   visit("fma", settings.cpu.hasFma);
+  visit("masks", settings.cpu.hasMasks);
+  visit("word_dot", settings.cpu.hasWordDot);
+  visit("byte_dot", settings.cpu.hasByteDot);
+  visit("bf16_dot", settings.cpu.hasBf16Dot);
   visit("l1_bytes", settings.cpu.l1Bytes);
   visit("l2_bytes", settings.cpu.l2Bytes);
   visit("strict_fp", settings.strictFp);

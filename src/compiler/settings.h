@@ -11,6 +11,12 @@ struct CpuModel {
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   bool hasFma = false;
+  /// A load under a mask costs no more than a whole one.
+  bool hasMasks = false;
+  /// x86's dot products within a lane: of 16-bit integers, of bytes (VNNI) and of bf16.
+  bool hasWordDot = false;
+  bool hasByteDot = false;
+  bool hasBf16Dot = false;
   int64_t l1Bytes = int64_t{32} << 10;
   int64_t l2Bytes = int64_t{512} << 10;
 };

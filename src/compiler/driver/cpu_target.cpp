@@ -48,6 +48,10 @@ CpuModel modelOf(const llvm::Triple &triple, ArrayRef<std::string> features) {
   auto has = [&](StringRef feature) { return llvm::is_contained(features, feature); };
   CpuModel model;
   model.hasFma = has("fma") || triple.isAArch64();
+  model.hasMasks = has("avx512bw");
+  model.hasWordDot = has("avx512f") ? has("avx512bw") : has("avx") ? has("avx2") : triple.isX86();
+  model.hasByteDot = has("avx512f") ? has("avx512vnni") : has("avxvnni");
+  model.hasBf16Dot = has("avx512bf16");
   if (has("avx512f")) {
     model.vectorBytes = 64;
     model.l2Bytes = int64_t{1} << 20;
