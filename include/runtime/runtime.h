@@ -25,6 +25,7 @@ typedef struct rt_options rt_options;
 typedef struct rt_module rt_module;
 typedef struct rt_function rt_function;
 typedef struct rt_error rt_error;
+typedef struct rt_sparse rt_sparse; /* see sparse.h */
 
 RT_API const char *rt_version(void);
 /* The version of the bundled MLIR, as "22.1.8". */
@@ -62,7 +63,8 @@ typedef enum rt_value_kind {
   RT_VALUE_NONE = 0,
   RT_VALUE_SCALAR = 1,
   RT_VALUE_POINTER = 2,
-  RT_VALUE_MEMREF = 3 /* stands for a tensor or a memref, ranked or not */
+  RT_VALUE_MEMREF = 3, /* stands for a tensor or a memref, ranked or not */
+  RT_VALUE_SPARSE = 4
 } rt_value_kind;
 
 enum { RT_VALUE_READ_ONLY = 1 };
@@ -87,6 +89,7 @@ typedef struct rt_value {
     double complex_f64[2];
     void *pointer;
     rt_unranked_memref memref;
+    const rt_sparse *sparse;
   } as;
   const rt_device *device; /* null for the host's memory */
   void *owner;             /* set in results, for rt_value_release */
@@ -224,8 +227,9 @@ typedef struct rt_parameter {
   rt_value_kind kind;
   rt_element_type element_type;
   uint32_t flags;
-  int64_t rank;         /* -1 if unranked */
-  const int64_t *sizes; /* `rank` of them, or RT_DYNAMIC */
+  int64_t rank;              /* -1 if unranked */
+  const int64_t *sizes;      /* `rank` of them, or RT_DYNAMIC */
+  const rt_sparse *encoding; /* of a sparse tensor; otherwise null */
 } rt_parameter;
 
 RT_API const char *rt_function_name(const rt_function *function);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
+#include "runtime/sparse.h"
 
 #include <cstdint>
 #include <string>
@@ -9,6 +10,13 @@
 #include <vector>
 
 namespace rt {
+
+/// How a sparse tensor is stored. Its levels hold no arrays.
+struct SparseEncoding {
+  std::vector<rt_sparse_level> levels;
+  uint32_t positionBits = 64;
+  uint32_t coordinateBits = 64;
+};
 
 /// An argument or result, as the user wrote it and as the generated code takes it.
 struct Parameter {
@@ -22,6 +30,9 @@ struct Parameter {
   bool rowMajor = true;
   std::vector<int64_t> strides; // or RT_DYNAMIC
   int64_t offset = 0;           // or RT_DYNAMIC
+  SparseEncoding encoding{};
+  /// Its position in messages, where sparse tensors have been taken apart. It is not stored.
+  int64_t shownPosition = -1;
 };
 
 struct Signature {

@@ -16,7 +16,7 @@ std::vector<rt_parameter> publicForms(const std::vector<Parameter> &parameters) 
   for (const Parameter &parameter : parameters)
     forms.push_back({parameter.text.c_str(), parameter.kind, parameter.elementType, parameter.flags,
                      parameter.ranked ? static_cast<int64_t>(parameter.sizes.size()) : -1,
-                     parameter.sizes.data()});
+                     parameter.sizes.data(), nullptr});
   return forms;
 }
 

@@ -15,6 +15,7 @@
 namespace rt {
 
 class Module;
+struct SparseFunction;
 
 struct Function {
   const Module *module = nullptr;
@@ -28,6 +29,8 @@ struct Function {
   /// The signature as the C ABI shows it.
   std::vector<rt_parameter> arguments;
   std::vector<rt_parameter> results;
+  /// Of a function with sparse arguments or results, which has no entry of its own.
+  std::shared_ptr<const SparseFunction> sparse;
 
   /// Throws an Error that says why there is no entry.
   [[noreturn]] void refuseCall() const;
