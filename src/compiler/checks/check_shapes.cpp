@@ -20,7 +20,7 @@ constexpr StringLiteral kPendingAttr = "rt.shapes_pending";
 
 bool awaitsImport(Operation *op) {
   return llvm::is_contained<std::initializer_list<StringRef>>(
-             {"tosa", "tm_tensor", "shape", "quant"}, op->getName().getDialectNamespace()) ||
+             {"tosa", "shape", "quant"}, op->getName().getDialectNamespace()) ||
          op->getName().getStringRef().starts_with("linalg.winograd");
 }
 

@@ -1,5 +1,6 @@
 // Checks of the sizes that tensor, memref and relayout ops take for granted.
 #include "compiler/checks/op_checks.h"
+#include "compiler/tm_tensor/dialect.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -243,6 +244,9 @@ void checkDim(CheckBuilder &checks, Value shaped, Value position) {
 void checkShapes(CheckBuilder &checks, Operation *operation) {
   if (operation->hasTrait<OpTrait::Elementwise>())
     return checkElementwise(checks, operation);
+  for (const auto &[a, b] : tm_tensor::equalSizesOf(operation))
+    requireSameSize(checks, checks.sizeOf(a.operand, a.dimension), a.describe(),
+                    checks.sizeOf(b.operand, b.dimension), b.describe());
   TypeSwitch<Operation *>(operation)
       .Case<tensor::EmptyOp, tensor::SplatOp, memref::AllocOp, memref::AllocaOp>(
           [&](auto op) { checkAllocation(checks, op.getType(), op.getDynamicSizes()); })

@@ -4,6 +4,7 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/stage_passes.h"
 #include "compiler/driver/versions/retired_ops.h"
+#include "compiler/tm_tensor/passes.h"
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -29,6 +30,7 @@ std::unique_ptr<MLIRContext> createContext() {
   registerAllExtensions(registry);
   registerAllToLLVMIRTranslations(registry);
   registry.insert<ir::RtDialect>();
+  tm_tensor::registerDialect(registry);
 
   auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->loadAllAvailableDialects();

@@ -8,6 +8,9 @@
 
 namespace rt {
 
+/// On a linalg.softmax: a row that is all -inf gives zeros, as in attention, and not NaN.
+inline constexpr const char *kZeroHiddenRowsAttr = "rt.zero_hidden_rows";
+
 void expandSoftmax(mlir::RewriterBase &rewriter, mlir::linalg::SoftmaxOp op);
 void expandPack(mlir::RewriterBase &rewriter, mlir::linalg::PackOp op);
 void expandUnpack(mlir::RewriterBase &rewriter, mlir::linalg::UnPackOp op);

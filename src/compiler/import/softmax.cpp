@@ -19,6 +19,7 @@ class SoftmaxBuilder {
 public:
   SoftmaxBuilder(OpBuilder &builder, linalg::SoftmaxOp op)
       : builder(builder), loc(op.getLoc()), axis(op.getDimension()),
+        zeroesHiddenRows(op->hasAttr(kZeroHiddenRowsAttr)),
         onTensors(isa<TensorType>(op.getOutput().getType())),
         sizes(onTensors ? tensor::getMixedSizes(builder, loc, op.getInput())
                         : memref::getMixedSizes(builder, loc, op.getInput())),
@@ -28,15 +29,21 @@ public:
   }
 
   Value build(Value input, Value output) {
-    Value peak = reduce<arith::MaximumFOp>(
-        input, APFloat::getInf(type.getFloatSemantics(), /*Negative=*/true));
+    // From these starts a row of -inf comes to 0 / tiny. Any other row's total is at least 1, and
+    // does not change.
+    const llvm::fltSemantics &format = type.getFloatSemantics();
+    APFloat lowest = zeroesHiddenRows ? APFloat::getLargest(format, /*Negative=*/true)
+                                      : APFloat::getInf(format, /*Negative=*/true);
+    APFloat nothing =
+        zeroesHiddenRows ? APFloat::getSmallestNormalized(format) : APFloat::getZero(format);
+    Value peak = reduce<arith::MaximumFOp>(input, lowest);
     bool fitsOutput = getElementTypeOrSelf(output) == type;
     Value weights = combine(input, peak, fitsOutput ? output : temporary(sizes),
                             [&](OpBuilder &body, Value x, Value largest) -> Value {
                               return math::ExpOp::create(
                                   body, loc, arith::SubFOp::create(body, loc, x, largest));
                             });
-    Value total = reduce<arith::AddFOp>(weights, APFloat::getZero(type.getFloatSemantics()));
+    Value total = reduce<arith::AddFOp>(weights, nothing);
     return combine(weights, total, fitsOutput ? weights : output,
                    [&](OpBuilder &body, Value weight, Value sum) -> Value {
                      return arith::DivFOp::create(body, loc, weight, sum);
@@ -94,7 +101,7 @@ private:
   OpBuilder &builder;
   Location loc;
   int64_t axis;
-  bool onTensors;
+  bool zeroesHiddenRows, onTensors;
   SmallVector<OpFoldResult> sizes;
   AffineMap cell, row;
   FloatType type;

@@ -1,6 +1,7 @@
 #include "compiler/emulate/passes.h"
 #include "compiler/import/passes.h"
 #include "compiler/stages.h"
+#include "compiler/tm_tensor/passes.h"
 
 #include "mlir/Pass/PassManager.h"
 
@@ -10,6 +11,7 @@ void addImportStage(mlir::OpPassManager &passes) {
   passes.addPass(emulate::createNormalizeGpuOpsPass());
   passes.addPass(createImportDialectsPass());
   addImportedShapeChecksStep(passes);
+  passes.addPass(tm_tensor::createExpandAttentionPass());
   passes.addPass(createImportGlobalsPass());
   passes.addPass(createReduceToCorePass());
 }

@@ -5,6 +5,7 @@
 #include "compiler/lower/steps.h"
 #include "compiler/map_forall/passes.h"
 #include "compiler/stages.h"
+#include "compiler/tm_tensor/passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Linalg/Passes.h"
@@ -74,6 +75,7 @@ void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-run-synchronously", lower::runSynchronously);
   addImportStage(passes);
   addBufferizeStep(passes);
+  addStep(passes, "rt-lower-tm-tensor", tm_tensor::lowerToLoops);
   addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);
   addStep(passes, "rt-map-forall", [](ModuleOp module) {
     if (device::targetOf(module))
