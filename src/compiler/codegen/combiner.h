@@ -14,6 +14,8 @@ public:
                                        const Settings &settings);
 
   mlir::Operation *op() const { return op_; }
+  /// The value of the body that it folds in.
+  mlir::Value term() const { return term_; }
   /// The result's type, or f32 in the place of a narrower float.
   mlir::Type accumulatorType() const { return identity_.getType(); }
   mlir::Value identity(Emitter &emit, int64_t width) const;

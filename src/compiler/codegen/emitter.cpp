@@ -15,7 +15,6 @@ namespace rt::codegen {
 namespace {
 
 constexpr int64_t kMaxStackScratchBytes = int64_t{16} << 10;
-constexpr int64_t kCacheLineBytes = 64;
 
 } // namespace
 
@@ -152,6 +151,15 @@ void Emitter::withScratch(Type element, const Index &count,
                                          count.value(*this), alignment);
   body(pointerTo(buffer));
   memref::DeallocOp::create(*this, buffer);
+}
+
+void Emitter::withScratch(ArrayRef<Scratch> needs, function_ref<void()> body) {
+  if (needs.empty())
+    return body();
+  withScratch(needs.front().element, needs.front().count, [&](const Pointer &room) {
+    needs.front().slot = room;
+    withScratch(needs.drop_front(), body);
+  });
 }
 
 Pointer Emitter::pointerTo(Value memref) {

@@ -7,6 +7,8 @@ namespace rt::codegen {
 
 using Values = llvm::SmallVector<mlir::Value, 4>;
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 /// The elements that one step of a loop works on: `count` of them, in values of `width` lanes. A
 /// width of 1 means scalars.
 struct Lanes {
@@ -25,6 +27,13 @@ struct Pointer {
   Index offset;
 
   Pointer operator+(const Index &elements) const { return {base, element, offset + elements}; }
+};
+
+/// A request for room for `count` elements, whose address goes to `slot`.
+struct Scratch {
+  Pointer &slot;
+  mlir::Type element;
+  Index count;
 };
 
 /// What the base of a Pointer is. A GPU kernel keeps its memrefs, which show what it reads and
@@ -59,6 +68,7 @@ public:
   /// Gives `body` room for `count` elements, which belongs to the running task.
   void withScratch(mlir::Type element, const Index &count,
                    llvm::function_ref<void(const Pointer &)> body);
+  void withScratch(llvm::ArrayRef<Scratch> needs, llvm::function_ref<void()> body);
   /// The aligned pointer of a memref, without its offset.
   Pointer pointerTo(mlir::Value memref);
 

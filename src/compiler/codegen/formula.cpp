@@ -215,6 +215,27 @@ bool Formula::isProduct() const {
          llvm::all_of(inputs_, variesInDepth);
 }
 
+std::optional<std::array<Factor, 2>> Formula::factors() const {
+  if (!isProduct() || !isa<arith::AddFOp, arith::AddIOp>(combiners_.front().op()))
+    return std::nullopt;
+  Operation *product = combiners_.front().term().getDefiningOp();
+  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product))
+    return std::nullopt;
+  GenericOp root = ops_.root();
+  std::array<Factor, 2> factors;
+  for (auto [factor, operand] : llvm::zip_equal(factors, product->getOperands())) {
+    Operation *cast = operand.getDefiningOp();
+    bool widens = isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast);
+    auto argument = dyn_cast<BlockArgument>(widens ? cast->getOperand(0) : operand);
+    if (!argument || argument.getOwner() != root.getBody() ||
+        !operandAccesses_.contains(root.getMatchingOpOperand(argument)))
+      return std::nullopt;
+    factor = {accessOf(*root.getMatchingOpOperand(argument)), argument.getType(),
+              isa_and_nonnull<arith::ExtUIOp>(cast)};
+  }
+  return factors[0].access != factors[1].access ? std::optional(factors) : std::nullopt;
+}
+
 std::pair<Loops, Loops> Formula::arrangeReduction(LoopNest &nest) const {
   unsigned input = largestInput();
   Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), input));

@@ -31,6 +31,13 @@ struct KernelInputs {
   llvm::SetVector<mlir::Value> shared;
 };
 
+/// An input that is multiplied as it is, or after widening.
+struct Factor {
+  unsigned access;
+  mlir::Type type;
+  bool isUnsigned;
+};
+
 /// What a group of fused ops computes at one point, at any width, and the nest that it runs over.
 /// How the loops are ordered, tiled and threaded is for its callers to decide.
 class Formula {
@@ -49,6 +56,8 @@ public:
   unsigned largestInput() const;
   /// Whether the root combines two inputs, both of which move along a reduction, in any order.
   bool isProduct() const;
+  /// The inputs of a root that adds up their products, and does nothing else.
+  std::optional<std::array<Factor, 2>> factors() const;
   /// Orders and merges the loops of a part of the nest for its largest input, as far as the root
   /// allows. Returns the parallel loops and the reduction loops.
   std::pair<Loops, Loops> arrangeReduction(LoopNest &nest) const;

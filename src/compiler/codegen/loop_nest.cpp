@@ -79,6 +79,14 @@ unsigned LoopNest::addAccess(const Pointer &start) {
   return accesses.size() - 1;
 }
 
+unsigned LoopNest::addLoop() {
+  extents.push_back(1);
+  reduces.push_back(false);
+  for (Access &access : accesses)
+    access.strides.push_back(0);
+  return extents.size() - 1;
+}
+
 Values forEachPoint(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops,
                     const Values &carried, PointBody body, int64_t unroll) {
   if (loops.empty())

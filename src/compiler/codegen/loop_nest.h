@@ -52,6 +52,8 @@ struct LoopNest {
   }
   /// Adds an access that stands still until it is given strides, and returns its number.
   unsigned addAccess(const Pointer &start);
+  /// Adds a parallel loop of one iteration, and returns its number.
+  unsigned addLoop();
 
 private:
   Loops loopsThat(bool reduce) const;

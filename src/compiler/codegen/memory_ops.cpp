@@ -86,6 +86,12 @@ Value loadStored(Emitter &emit, const Pointer &from, const Lanes &lanes, const I
       return element < *count ? element : element + 1;
     });
   }
+  if (stride.is(2) && emit.settings.cpu.hasMasks) {
+    Index span = lanes.count * 2 - 1;
+    Value low = loadContiguous(emit, from, {width, span});
+    Value high = span.known() ? low : loadContiguous(emit, from + width, {width, span - width});
+    return shuffle(emit, low, high, width, [](int64_t lane) { return 2 * lane; });
+  }
   if (stride.is(-1) && lanes.full()) {
     Value value = loadWhole(emit, from + (1 - width), width);
     return shuffle(emit, value, value, width, [&](int64_t lane) { return width - 1 - lane; });
@@ -126,16 +132,23 @@ Values transposeQuads(Emitter &emit, const Values &rows) {
   return {first, second, third, fourth};
 }
 
-/// Transposes `rows` (4 or 8) by 4 elements. Loads, not shuffles, move data between vector halves.
+/// Transposes `rows` (4, 8 or 16) by 4 groups. Loads, not shuffles, move data between a vector's
+/// quarters.
 void transposeBlock(Emitter &emit, const Pointer &from, const Index &fromStride, const Pointer &to,
-                    const Index &toStride, int64_t rows) {
+                    const Index &toStride, int64_t rows, int64_t group) {
+  Type quad = withWidth(emit.getIntegerType(8 * group * bytesOf(from.element)), 4);
   Values vectors;
   for (int64_t row = 0; row < 4; ++row) {
-    Value vector = loadWhole(emit, from + fromStride * row, 4);
-    if (rows == 8)
-      vector = shuffle(emit, vector, loadWhole(emit, from + fromStride * (row + 4), 4), 8,
-                       [](int64_t lane) { return lane; });
-    vectors.push_back(vector);
+    Values parts;
+    for (int64_t part = row; part < rows; part += 4) {
+      Value loaded = loadWhole(emit, from + fromStride * part, 4 * group);
+      parts.push_back(group == 1 ? loaded : LLVM::BitcastOp::create(emit, quad, loaded));
+    }
+    for (; parts.size() > 1; parts.truncate(parts.size() / 2))
+      for (size_t i = 0; i < parts.size() / 2; ++i)
+        parts[i] = shuffle(emit, parts[2 * i], parts[2 * i + 1], 2 * widthOf(parts[2 * i]),
+                           [](int64_t lane) { return lane; });
+    vectors.push_back(parts.front());
   }
   for (auto [column, vector] : llvm::enumerate(transposeQuads(emit, vectors)))
     storeWhole(emit, vector, to + toStride * static_cast<int64_t>(column));
@@ -206,6 +219,12 @@ void store(Emitter &emit, Value value, const Pointer &to, const Lanes &lanes, co
   });
 }
 
+void prefetch(Emitter &emit, const Pointer &address, Cache cache) {
+  constexpr uint32_t kForReading = 0, kData = 1;
+  LLVM::Prefetch::create(emit, addressOf(emit, address), kForReading, cache == Cache::First ? 3 : 2,
+                         kData);
+}
+
 Pointer resolved(Emitter &emit, const Pointer &pointer) {
   return {addressOf(emit, pointer), pointer.element, 0};
 }
@@ -227,31 +246,40 @@ Value extractLanes(Emitter &emit, Value vector, int64_t first, int64_t count) {
 }
 
 void copyTransposed(Emitter &emit, const Pointer &from, const Index &fromStride, const Pointer &to,
-                    const Index &toStride, const Index &rows, const Index &columns) {
-  Pointer source = asStored(from);
-  Pointer target = asStored(to);
+                    const Index &toStride, const Index &rows, const Index &columns, int64_t group) {
+  auto sourceAt = [&](const Index &row, const Index &column) {
+    return asStored(from) + (row * fromStride + column * group);
+  };
+  auto targetAt = [&](const Index &row, const Index &column) {
+    return asStored(to) + (column * toStride + row * group);
+  };
   auto copyOneByOne = [&](const Index &rowBegin, const Index &rowEnd, const Index &firstColumn) {
     emit.loop(rowBegin, rowEnd, 1, [&](const Index &row) {
       emit.loop(firstColumn, columns, 1, [&](const Index &column) {
-        store(emit, load(emit, source + (row * fromStride + column)),
-              target + (column * toStride + row));
+        store(emit, load(emit, sourceAt(row, column), group), targetAt(row, column), group);
       });
     });
   };
   if (isa<ComplexType>(from.element))
     return copyOneByOne(0, rows, 0);
 
-  int64_t blockRows = emit.lanesOf(source.element) >= 8 ? 8 : 4;
-  Index wholeRows = rows / blockRows * blockRows;
   Index wholeColumns = columns / 4 * 4;
-  emit.loop(0, wholeRows, blockRows, [&](const Index &row) {
-    emit.loop(0, wholeColumns, 4, [&](const Index &column) {
-      transposeBlock(emit, source + (row * fromStride + column), fromStride,
-                     target + (column * toStride + row), toStride, blockRows);
+  Index done = 0;
+  int64_t widest = std::clamp<int64_t>(emit.lanesOf(asStored(from).element) / group, 4, 16);
+  for (int64_t blockRows : {widest, int64_t{4}}) {
+    Index end = rows / blockRows * blockRows;
+    emit.loop(done, end, blockRows, [&](const Index &row) {
+      emit.loop(0, wholeColumns, 4, [&](const Index &column) {
+        transposeBlock(emit, sourceAt(row, column), fromStride, targetAt(row, column), toStride,
+                       blockRows, group);
+      });
     });
-  });
-  emit.ifLess(wholeColumns, columns, [&] { copyOneByOne(0, wholeRows, wholeColumns); });
-  copyOneByOne(wholeRows, rows, 0);
+    done = end;
+    if (widest == 4)
+      break;
+  }
+  emit.ifLess(wholeColumns, columns, [&] { copyOneByOne(0, done, wholeColumns); });
+  copyOneByOne(done, rows, 0);
 }
 
 } // namespace rt::codegen

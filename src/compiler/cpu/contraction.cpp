@@ -2,8 +2,8 @@
 //   for each slab of the depth:
 //     pack the slab's panels
 //     for each strip of rows:
-//       for each tile of rows, and each panel: accumulate in registers, and keep the sums in
-//       scratch after the last slab: add the start values, apply the fused ops, and store
+//       for each tile of rows, and each panel: accumulate in registers, keep the sums in scratch
+//       after the last slab: add the start values, apply the fused ops, and store
 //
 // A tile is always whole: it repeats the last row and reads zeros past the last column. Only the
 // last step knows of edges, layouts and fused ops.
@@ -13,17 +13,20 @@
 #include "compiler/codegen/memory_ops.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/pointwise.h"
-#include "compiler/cpu/tasks.h"
+#include "compiler/cpu/tile.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
 namespace rt::codegen::cpu {
 namespace {
 
-constexpr int64_t kUnrolledSteps = 9;
 constexpr int64_t kMaxBlockColumns = 1024;
 /// With this many tasks a thread, an uneven split costs little.
 constexpr int64_t kTasksPerThread = 8;
+/// The next block is fetched during at most this many tiles, which is slow enough for any memory.
+constexpr int64_t kPrefetchingTiles = 16;
 
 /// Some rows and panels of one batch.
 struct Block {
@@ -35,23 +38,35 @@ struct Block {
   Pointer sums;
   Pointer packedRight;
   Pointer packedLeft;
+  Pointer excess; // what a dot product that shifts `left` adds to each column in this slab
+};
+
+/// A part of a block's depth.
+struct Slab {
+  Index number;
+  /// The two operands alone, so that a step of the depth moves nothing else.
+  LoopNest walk;
+  Index panelStride;
+  /// From one of its panels to the same one of the slab that runs next.
+  Index toNext;
 };
 
 class ContractionEmitter {
 public:
   ContractionEmitter(Emitter &emit, const Formula &formula, const ContractionPlan &plan,
-                     const Pointer &prepacked)
+                     const Pointer &prepacked, Threading threading)
       : emit_(emit), formula_(formula), plan_(plan), nest_(plan.nest), prepacked_(prepacked),
-        width_(plan.panelWidth()), rows_(nest_.volume(plan.rows)),
+        threading_(threading), width_(plan.panelWidth()), rows_(nest_.volume(plan.rows)),
         tiles_(ceilDiv(rows_, plan.tileRows)), panels_(ceilDiv(nest_.extents[plan.column], width_)),
-        innerDepth_(nest_.volume(ArrayRef(plan.depth).drop_front())) {
+        innerDepth_(plan.inWholeGroups(nest_).volume(ArrayRef(plan.depth).drop_front())) {
     const Index &outerDepth = nest_.extents[plan.depth.front()];
-    slabs_ = max(ceilDiv(outerDepth, max(plan.blockDepth / max(innerDepth_, 1), 1)), 1);
-    slabDepth_ = ceilDiv(outerDepth, slabs_);
+    int64_t granule = plan.depth.size() == 1 ? plan.group() : 1;
+    Index longest = max(plan.blockDepth / max(innerDepth_, 1), 1);
+    slabDepth_ = roundUp(ceilDiv(outerDepth, max(ceilDiv(outerDepth, longest), 1)), granule);
+    slabs_ = max(ceilDiv(outerDepth, max(slabDepth_, 1)), 1);
     // The extra row keeps panels from falling on the same cache sets.
-    slabPanelSize_ = (slabDepth_ * innerDepth_ + 1) * width_;
-    Index fitting =
-        plan.blockBytes / (max(slabPanelSize_ - width_, 1) * bytesOf(typeOf(plan.right)));
+    slabPanelSize_ = (slabDepth_ * innerDepth_ + plan.group()) * width_;
+    Index fitting = plan.blockBytes / (max(slabDepth_ * innerDepth_, 1) * width_ * rightBytes());
     blockPanels_ = min(max(min(fitting, kMaxBlockColumns / width_), 1), panels_);
     blockTiles_ = min(plan.blockRows / plan.tileRows, tiles_);
     stripRows_ = min(plan.stripTiles, tiles_) * plan.tileRows;
@@ -60,30 +75,38 @@ public:
   void emit() {
     auto [rowBlocks, columnBlocks] = splitWork();
     Index perBatch = rowBlocks * columnBlocks;
-    emit_.parallelLoop(
-        nest_.volume(plan_.batch) * perBatch,
-        [&, rowBlocks = rowBlocks, columnBlocks = columnBlocks](const Index &task) {
-          Index batch = plan_.batch.empty() ? 0 : task / perBatch;
-          Index within = perBatch.is(1) ? 0 : task - batch * perBatch;
-          Index columnBlock = columnBlocks.is(1) ? 0 : within / rowBlocks;
-          Index rowBlock = rowBlocks.is(1) ? 0 : within - columnBlock * rowBlocks;
+    auto emitTask = [&, rowBlocks = rowBlocks, columnBlocks = columnBlocks](const Index &task) {
+      Index batch = plan_.batch.empty() ? 0 : task / perBatch;
+      Index within = perBatch.is(1) ? 0 : task - batch * perBatch;
+      Index columnBlock = columnBlocks.is(1) ? 0 : within / rowBlocks;
+      Index rowBlock = rowBlocks.is(1) ? 0 : within - columnBlock * rowBlocks;
 
-          Index firstPanel = columnBlock * panels_ / columnBlocks;
-          Block block;
-          block.panelCount = (columnBlock + 1) * panels_ / columnBlocks - firstPanel;
-          block.rowBegin = rowBlock * tiles_ / rowBlocks * plan_.tileRows;
-          block.rowEnd = min((rowBlock + 1) * tiles_ / rowBlocks * plan_.tileRows, rows_);
-          Index firstColumn = firstPanel * width_;
-          Index columns = min(block.panelCount * width_, nest_.extents[plan_.column] - firstColumn);
-          block.nest = nest_.at(plan_.batch, batch).slice(plan_.column, firstColumn, columns);
-          block.prepacked = prepacked_ + (batch * panels_ + firstPanel) * wholePanelSize();
-          withBuffers(block);
-        });
+      Index firstPanel = columnBlock * panels_ / columnBlocks;
+      Block block;
+      block.panelCount = blockPanels_.is(1) && columnBlocks.sameAs(panels_)
+                             ? 1
+                             : (columnBlock + 1) * panels_ / columnBlocks - firstPanel;
+      block.rowBegin = rowBlock * tiles_ / rowBlocks * plan_.tileRows;
+      block.rowEnd = min((rowBlock + 1) * tiles_ / rowBlocks * plan_.tileRows, rows_);
+      Index firstColumn = firstPanel * width_;
+      Index columns = block.panelCount * width_;
+      if (!hasWholePanels())
+        columns = min(columns, nest_.extents[plan_.column] - firstColumn);
+      block.nest = nest_.at(plan_.batch, batch).slice(plan_.column, firstColumn, columns);
+      block.prepacked = prepacked_ + (batch * panels_ + firstPanel) * plan_.panelSize(nest_);
+      emitBlock(block);
+    };
+    Index tasks = nest_.volume(plan_.batch) * perBatch;
+    threading_ == Threading::Parallel ? emit_.parallelLoop(tasks, emitTask)
+                                      : emit_.loop(0, tasks, 1, emitTask);
   }
 
 private:
   Type typeOf(unsigned access) const { return nest_.accesses[access].start.element; }
-  Index wholePanelSize() const { return nest_.volume(plan_.depth) * width_; }
+  int64_t rightBytes() const { return bytesOf(typeOf(plan_.right)); }
+  bool hasWholePanels() const { return (panels_ * width_).sameAs(nest_.extents[plan_.column]); }
+  bool isPrepacked() const { return plan_.source == RightSource::Prepacked; }
+  bool hasExcess() const { return plan_.dot && plan_.dot->shiftsLeft(); }
   /// From one row of sums to the next.
   Index sumsStride() const { return blockPanels_ * width_; }
 
@@ -91,9 +114,11 @@ private:
   std::pair<Index, Index> splitWork() {
     Index rowBlocks = ceilDiv(tiles_, blockTiles_);
     Index columnBlocks = ceilDiv(panels_, blockPanels_);
+    if (threading_ == Threading::Serial)
+      return {rowBlocks, columnBlocks};
     Index batches = nest_.volume(plan_.batch);
-    Index cycles = batches * tiles_ * panels_ * (nest_.volume(plan_.depth) + 8) * plan_.tileRows *
-                   plan_.tileVectors / 2;
+    Index cycles = batches * tiles_ * panels_ * (nest_.volume(plan_.depth) / plan_.group() + 8) *
+                   std::max<int64_t>(plan_.tileRows, 4) * plan_.tileVectors / 2;
     Index worthwhile = max(cycles / static_cast<int64_t>(kTaskCycles / 2), 1);
     if (worthwhile.is(1))
       return {rowBlocks, columnBlocks};
@@ -103,11 +128,13 @@ private:
     // rows.
     double columns = nest_.extents[plan_.column].estimate();
     bool byColumns =
-        panels_.estimate() >= 4 && columns * (plan_.prepacked ? 1 : 2) >= rows_.estimate();
+        panels_.estimate() >= 4 && columns * (isPrepacked() ? 1 : 2) >= rows_.estimate();
     auto [first, firstUnits] =
         byColumns ? std::tie(columnBlocks, panels_) : std::tie(rowBlocks, tiles_);
     auto [second, secondUnits] =
         byColumns ? std::tie(rowBlocks, tiles_) : std::tie(columnBlocks, panels_);
+    if (first.sameAs(firstUnits) && second.sameAs(secondUnits))
+      return {rowBlocks, columnBlocks};
     Index others = batches * second;
     Index even = emit_.selectLess(0, others * first % threads, roundUp(first, threads), first);
     first =
@@ -116,119 +143,147 @@ private:
     return {rowBlocks, columnBlocks};
   }
 
-  void withBuffers(Block &block) {
-    auto withOptional = [&](bool needed, Type type, const Index &count, Pointer &slot,
-                            function_ref<void()> body) {
-      if (!needed)
-        return body();
-      emit_.withScratch(type, count, [&](const Pointer &scratch) {
-        slot = scratch;
-        body();
-      });
-    };
+  void emitBlock(Block &block) {
+    Type sum = formula_.accumulatorTypes()[0];
     // With one slab, a strip's sums are not needed after it.
     Index sumRows = emit_.selectLess(1, slabs_, blockTiles_ * plan_.tileRows, stripRows_);
-    withOptional(true, formula_.accumulatorTypes()[0], sumRows * sumsStride(), block.sums, [&] {
-      withOptional(!plan_.prepacked, typeOf(plan_.right), blockPanels_ * slabPanelSize_,
-                   block.packedRight, [&] {
-                     withOptional(plan_.packsLeft, typeOf(plan_.left),
-                                  slabDepth_ * innerDepth_ * leftPanelWidth(), block.packedLeft,
-                                  [&] {
-                                    emit_.loop(0, slabs_, 1,
-                                               [&](const Index &slab) { emitSlab(block, slab); });
-                                  });
-                   });
+    SmallVector<Scratch> needs = {{block.sums, sum, sumRows * sumsStride()}};
+    if (plan_.source == RightSource::Packed)
+      needs.push_back({block.packedRight, typeOf(plan_.right), blockPanels_ * slabPanelSize_});
+    if (plan_.packsLeft)
+      needs.push_back(
+          {block.packedLeft, typeOf(plan_.left), slabDepth_ * innerDepth_ * leftPanelWidth()});
+    if (hasExcess())
+      needs.push_back({block.excess, sum, sumsStride()});
+    emit_.withScratch(needs, [&] {
+      emit_.loop(0, slabs_, 1, [&](const Index &number) { emitSlab(block, number); });
     });
   }
 
   int64_t leftPanelWidth() const { return plan_.stripTiles * plan_.tileRows; }
 
-  void emitSlab(const Block &block, const Index &slab) {
+  Slab prepareSlab(const Block &block, const Index &number) {
     unsigned outer = plan_.depth.front();
-    Index begin = slab * slabDepth_;
+    Index begin = number * slabDepth_;
     bool even = (slabs_ * slabDepth_).sameAs(nest_.extents[outer]);
     LoopNest nest = block.nest.slice(
         outer, begin, even ? slabDepth_ : min(slabDepth_, nest_.extents[outer] - begin));
+    Slab slab{number,
+              {nest.extents, nest.reduces, {nest.accesses[plan_.left], nest.accesses[plan_.right]}},
+              nest.stride(plan_.right, plan_.column) * width_,
+              0};
+    if (plan_.source == RightSource::InPlace)
+      return slab;
 
-    Panels right{block.prepacked + begin * innerDepth_ * width_, width_, wholePanelSize()};
-    if (!plan_.prepacked) {
-      right = {block.packedRight, width_, slabPanelSize_};
-      emitPacking(emit_, nest, plan_.right, plan_.depth, plan_.column, right);
+    Index skipped = begin * innerDepth_ * width_;
+    Panels panels{block.prepacked + skipped, width_, plan_.panelSize(nest_), plan_.group()};
+    if (!isPrepacked()) {
+      panels = {block.packedRight, width_, slabPanelSize_, plan_.group()};
+      emitPacking(emit_, nest, plan_.right, plan_.depth, plan_.column, panels);
     }
+    Access &right = slab.walk.accesses[Tile::kRight];
+    right = {panels.start, denseStrides(plan_.inWholeGroups(nest), plan_.depth, width_)};
+    right.strides[plan_.column] = 1;
+    slab.panelStride = panels.stride;
+    if (plan_.prefetches)
+      slab.toNext = emit_.selectLess(number, slabs_ - 1, slabDepth_ * innerDepth_ * width_,
+                                     block.panelCount * panels.stride - skipped);
+    return slab;
+  }
+
+  void emitSlab(const Block &block, const Index &number) {
+    Slab slab = prepareSlab(block, number);
+    if (hasExcess())
+      emit_.loop(0, block.panelCount, 1, [&](const Index &panel) {
+        Values sums = accumulateTile(emit_, formula_, plan_,
+                                     tileOf(block, slab, panel, Pointer{{}, typeOf(plan_.left), 0}),
+                                     Values(plan_.tileVectors, identity()));
+        for (int64_t i = 0; i < plan_.tileVectors; ++i)
+          store(emit_, sums[i], block.excess + (panel * width_ + i * plan_.lanes), plan_.lanes);
+      });
     emit_.loop(block.rowBegin, block.rowEnd, leftPanelWidth(), [&](const Index &first) {
       Index end = min(first + leftPanelWidth(), block.rowEnd);
       Pointer sums =
           block.sums + emit_.selectLess(1, slabs_, first - block.rowBegin, 0) * sumsStride();
-      emitStrip(block, nest, right, first, end, sums, slab);
-      emit_.ifLess(slabs_ - 2, slab, [&] { finishStrip(block.nest, first, end, sums); });
+      emitStrip(block, slab, first, end, sums);
+      emit_.ifLess(slabs_ - 2, number, [&] { finishStrip(block.nest, first, end, sums); });
     });
   }
 
-  void emitStrip(const Block &block, const LoopNest &nest, const Panels &right, const Index &first,
-                 const Index &end, const Pointer &sums, const Index &slab) {
-    // `walk` holds the two operands alone, so that a step of the depth moves nothing else.
-    LoopNest walk{
-        nest.extents, nest.reduces, {nest.accesses[plan_.left], nest.accesses[plan_.right]}};
-    walk.accesses[kRight].strides = denseStrides(nest, plan_.depth, width_);
+  void emitStrip(const Block &block, Slab slab, const Index &first, const Index &end,
+                 const Pointer &sums) {
     if (plan_.packsLeft) {
-      emitPacking(emit_, nest.slice(plan_.rows[0], first, end - first), plan_.left, plan_.depth,
-                  plan_.rows[0], {block.packedLeft, leftPanelWidth(), 0});
-      walk.accesses[kLeft] = {block.packedLeft + first * -1,
-                              denseStrides(nest, plan_.depth, leftPanelWidth())};
-      walk.accesses[kLeft].strides[plan_.rows[0]] = 1;
+      emitPacking(emit_, slab.walk.slice(plan_.rows[0], first, end - first), Tile::kLeft,
+                  plan_.depth, plan_.rows[0], {block.packedLeft, leftPanelWidth(), 0});
+      Access &left = slab.walk.accesses[Tile::kLeft];
+      left = {block.packedLeft + first * -1,
+              denseStrides(slab.walk, plan_.depth, leftPanelWidth())};
+      left.strides[plan_.rows[0]] = 1;
     }
     bool wholeTiles = plan_.packsLeft || (tiles_ * plan_.tileRows).sameAs(rows_);
     Index stripEnd = plan_.stripTiles == 1 ? first + 1 : end;
-    emit_.loop(first, stripEnd, plan_.tileRows, [&](const Index &tile) {
+    emit_.loop(first, stripEnd, plan_.tileRows, [&](const Index &top) {
       SmallVector<Pointer> rows;
       for (int64_t i = 0; i < plan_.tileRows; ++i) {
-        Index row = wholeTiles || i == 0 ? tile + i : min(tile + i, rows_ - 1);
-        rows.push_back(resolved(emit_, walk.at(plan_.rows, row).accesses[kLeft].start));
+        Index row = wholeTiles || i == 0 ? top + i : min(top + i, rows_ - 1);
+        rows.push_back(resolved(emit_, slab.walk.at(plan_.rows, row).accesses[Tile::kLeft].start));
       }
       emit_.loop(0, block.panelCount, 1, [&](const Index &panel) {
-        LoopNest steps = walk;
-        steps.accesses[kLeft].start.offset = 0;
-        steps.accesses[kRight].start = resolved(emit_, right.start + panel * right.stride);
-        emitTile(steps, rows, sums + ((tile - first) * sumsStride() + panel * width_), slab);
+        Tile tile = tileOf(block, slab, panel, rows);
+        if (plan_.prefetches)
+          addPrefetching(tile, slab, (top - block.rowBegin) / plan_.tileRows);
+        emitTile(tile, slab, sums + ((top - first) * sumsStride() + panel * width_),
+                 block.excess + panel * width_);
       });
     });
   }
 
-  void emitTile(const LoopNest &steps, ArrayRef<Pointer> rows, const Pointer &sums,
-                const Index &slab) {
+  Tile tileOf(const Block &block, const Slab &slab, const Index &panel, ArrayRef<Pointer> rows) {
+    Tile tile{slab.walk, SmallVector<Pointer>(rows), width_};
+    tile.steps.accesses[Tile::kLeft].start.offset = 0;
+    Pointer &right = tile.steps.accesses[Tile::kRight].start;
+    right = resolved(emit_, right + panel * slab.panelStride);
+    if (plan_.source == RightSource::InPlace && !hasWholePanels())
+      tile.columns = panels_.is(1) ? nest_.extents[plan_.column]
+                                   : block.nest.extents[plan_.column] - panel * width_;
+    return tile;
+  }
+
+  /// Each of a block's first tiles fetches its share of the panel that will replace this one.
+  void addPrefetching(Tile &tile, const Slab &slab, const Index &position) {
+    auto sharers = static_cast<int64_t>(
+        std::min(blockTiles_.estimate(), static_cast<double>(kPrefetchingTiles)));
+    int64_t lineElements = kCacheLineBytes / rightBytes() / plan_.group();
+    int64_t perStep = std::min(llvm::divideCeilSigned(width_, sharers), lineElements);
+    LoopNest padded = plan_.inWholeGroups(tile.steps);
+    Index share = padded.volume(plan_.depth) * perStep;
+    Index turn = min(position, llvm::divideCeilSigned(width_, perStep) - 1);
+    Pointer start = tile.steps.accesses[Tile::kRight].start + (slab.toNext + turn * share);
+    tile.steps.accesses.push_back(
+        {resolved(emit_, start), denseStrides(padded, plan_.depth, perStep)});
+  }
+
+  Value identity() const { return formula_.combiners()[0].identity(emit_, plan_.lanes); }
+
+  void emitTile(const Tile &tile, const Slab &slab, const Pointer &sums, const Pointer &excess) {
     int64_t registers = plan_.tileRows * plan_.tileVectors;
+    auto columnOf = [&](int64_t i) { return i % plan_.tileVectors * plan_.lanes; };
     auto sumAt = [&](int64_t i) {
-      return sums + (sumsStride() * (i / plan_.tileVectors) + i % plan_.tileVectors * plan_.lanes);
+      return sums + (sumsStride() * (i / plan_.tileVectors) + columnOf(i));
     };
     Values accumulators = emit_.ifLess(
-        0, slab,
+        0, slab.number,
         [&] {
           return llvm::map_to_vector<4>(
               llvm::seq(registers), [&](int64_t i) { return load(emit_, sumAt(i), plan_.lanes); });
         },
-        [&] { return Values(registers, formula_.combiners()[0].identity(emit_, plan_.lanes)); });
-    accumulators = forEachPoint(
-        emit_, steps, plan_.depth, accumulators,
-        [&](const LoopNest &at, const Values &current) { return emitStep(at, rows, current); },
-        formula_.cyclesPerStep() <= 2.5 ? kUnrolledSteps : 1);
+        [&] { return Values(registers, identity()); });
+    for (int64_t i = 0; hasExcess() && i < registers; ++i)
+      accumulators[i] = arith::SubIOp::create(emit_, accumulators[i],
+                                              load(emit_, excess + columnOf(i), plan_.lanes));
+    accumulators = accumulateTile(emit_, formula_, plan_, tile, accumulators);
     for (int64_t i = 0; i < registers; ++i)
       store(emit_, accumulators[i], sumAt(i), plan_.lanes);
-  }
-
-  Values emitStep(const LoopNest &at, ArrayRef<Pointer> rows, const Values &accumulators) {
-    Values right;
-    for (int64_t vector = 0; vector < plan_.tileVectors; ++vector)
-      right.push_back(load(emit_, at.accesses[kRight].start + vector * plan_.lanes, plan_.lanes));
-    Values next;
-    Point point(nest_, std::nullopt, plan_.lanes);
-    for (const Pointer &row : rows) {
-      point.values[plan_.left] = load(emit_, row + at.accesses[kLeft].start.offset, plan_.lanes, 0);
-      for (Value vector : right) {
-        point.values[plan_.right] = vector;
-        next.push_back(formula_.step(point, {accumulators[next.size()]}).front());
-      }
-    }
-    return next;
   }
 
   /// Turns the sums of rows [first, end) into results, a run of neighbouring rows at a time.
@@ -256,13 +311,12 @@ private:
     });
   }
 
-  static constexpr unsigned kLeft = 0, kRight = 1;
-
   Emitter &emit_;
   const Formula &formula_;
   const ContractionPlan &plan_;
   const LoopNest &nest_;
   Pointer prepacked_;
+  Threading threading_;
   int64_t width_;
   Index rows_, tiles_, panels_, innerDepth_;
   Index slabs_, slabDepth_, slabPanelSize_;
@@ -272,8 +326,8 @@ private:
 } // namespace
 
 void emitContraction(Emitter &emit, const Formula &formula, const ContractionPlan &plan,
-                     const Pointer &prepacked) {
-  ContractionEmitter(emit, formula, plan, prepacked).emit();
+                     const Pointer &prepacked, Threading threading) {
+  ContractionEmitter(emit, formula, plan, prepacked, threading).emit();
 }
 
 } // namespace rt::codegen::cpu

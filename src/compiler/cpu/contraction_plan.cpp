@@ -13,6 +13,8 @@ constexpr double kLatency = 4;
 /// Each row of a tile has its address in a general register.
 constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
+/// A body of one multiplication and one addition costs no more than this.
+constexpr double kPlainBodyCycles = 2.5;
 
 // Cycles to move one element.
 constexpr double kContiguousMove = 0.2;
@@ -25,23 +27,12 @@ double tilesIn(const Index &extent, int64_t size) {
   return extent.known() ? std::ceil(tiles) : tiles + 0.5;
 }
 
-/// Sets the register tile that wastes least, and returns its cycles for one step of the depth.
-double chooseTile(ContractionPlan &plan, int64_t registers) {
-  double best = HUGE_VAL;
-  for (int64_t vectors = 1; vectors <= kMaxTileVectors; ++vectors) {
-    for (int64_t rows = 1; rows <= kMaxTileRows && (rows + 1) * vectors < registers; ++rows) {
-      auto products = static_cast<double>(rows * vectors);
-      auto loads = static_cast<double>(rows + vectors);
-      // Loads never overlap perfectly, and those of a panel come from further away.
-      double step = std::max({products / kOpsPerCycle, loads / kOpsPerCycle, kLatency + 0.5}) +
-                    0.03 * loads + 0.1 * static_cast<double>(vectors);
-      double cycles = step * tilesIn(plan.nest.volume(plan.rows), rows) *
-                      tilesIn(plan.nest.extents[plan.column], vectors * plan.lanes);
-      if (cycles < best)
-        std::tie(best, plan.tileRows, plan.tileVectors) = std::tuple(cycles, rows, vectors);
-    }
-  }
-  return best;
+/// How many elements an access reads, each as often as different iterations name it.
+double volumeOf(const LoopNest &nest, unsigned access) {
+  double volume = 1;
+  for (auto [stride, extent] : llvm::zip_equal(nest.accesses[access].strides, nest.extents))
+    volume *= stride.is(0) ? 1 : extent.estimate();
+  return volume;
 }
 
 bool hasKnownLayout(const LoopNest &nest, unsigned access) {
@@ -51,53 +42,162 @@ bool hasKnownLayout(const LoopNest &nest, unsigned access) {
   return nest.accesses[access].start.offset.known().has_value();
 }
 
-/// Whether no two iterations of the packed loops read the same element, as a sliding window does.
-bool readsEachOnce(const ContractionPlan &plan, const Formula &formula) {
-  const Access &right = plan.nest.accesses[plan.right];
-  double volume = 1;
-  for (auto [stride, extent] : llvm::zip_equal(right.strides, plan.nest.extents))
-    volume *= stride.is(0) ? 1 : extent.estimate();
-  auto type = cast<MemRefType>(formula.bufferOf(plan.right).getType());
-  return type.hasStaticShape() && volume <= static_cast<double>(type.getNumElements());
-}
+class Planner {
+public:
+  Planner(const Formula &formula, const CpuModel &cpu) : formula_(formula), cpu_(cpu) {}
 
-void chooseBlocks(ContractionPlan &plan, const Formula &formula, const CpuModel &cpu) {
-  const LoopNest &nest = plan.nest;
-  int64_t leftBytes = bytesOf(nest.accesses[plan.left].start.element);
-  plan.packsLeft = plan.rows.size() == 1 && nest.stride(plan.left, plan.rows[0]).is(1) &&
-                   nest.stride(plan.left, plan.depth.back()).estimate() >= 64;
-  bool transposes = !nest.stride(formula.mainOutput(), plan.column).is(1);
-  plan.stripTiles = transposes ? 16 : plan.packsLeft ? 8 : 1;
-  plan.blockBytes = cpu.l2Bytes / 2;
-  plan.blockDepth = cpu.l1Bytes / 16 / std::max<int64_t>(leftBytes, 4);
-  // With few rows, reading `right` is most of the work, and goes faster in long rows.
-  if (!plan.prepacked && nest.stride(plan.right, plan.column).is(1) &&
-      nest.volume(plan.rows).estimate() <= static_cast<double>(4 * plan.tileRows))
-    plan.blockDepth /= 8;
-  plan.blockRows = plan.prepacked ? 256 : 1024;
-}
+  /// The roles of the loops, if `side` names the left operand and `column` the column.
+  std::optional<ContractionPlan> assignRoles(const LoopNest &nest, ArrayRef<unsigned> outputs,
+                                             unsigned side, unsigned column) const {
+    ContractionPlan plan;
+    plan.nest = nest;
+    plan.left = formula_.inputs()[side];
+    plan.right = formula_.inputs()[1 - side];
+    plan.column = column;
+    if (!nest.stride(plan.left, column).is(0) || nest.stride(plan.right, column).is(0))
+      return std::nullopt;
+    for (unsigned loop : outputs)
+      if (loop != column)
+        (nest.stride(plan.right, loop).is(0) ? plan.rows : plan.batch).push_back(loop);
+    plan.depth = plan.nest.merge(nest.inMemoryOrder(nest.reductionLoops(), plan.left));
+    plan.lanes = std::max<int64_t>(2, cpu_.vectorBytes / bytesOf(formula_.accumulatorTypes()[0]));
+    if (nest.stride(plan.left, plan.depth.back()).is(1))
+      plan.dot = DotProduct::match(formula_, plan.left, cpu_);
+    return plan;
+  }
 
-/// The cycles that the whole nest takes, roughly.
-double estimateCycles(const ContractionPlan &plan, const Formula &formula, double stepCycles) {
-  const LoopNest &nest = plan.nest;
-  auto moveCost = [&](unsigned access, ArrayRef<unsigned> others) {
-    auto isUnit = [&](unsigned loop) { return nest.stride(access, loop).is(1); };
-    return isUnit(plan.column)            ? kContiguousMove
-           : llvm::any_of(others, isUnit) ? kTransposedMove
-                                          : kScatteredMove;
-  };
-  double rows = nest.volume(plan.rows).estimate();
-  double columns = nest.extents[plan.column].estimate();
-  double depth = nest.volume(plan.depth).estimate();
-  double cycles = stepCycles * depth + rows * columns * moveCost(formula.mainOutput(), plan.rows);
-  if (!plan.prepacked)
-    cycles += depth * columns * moveCost(plan.right, plan.depth);
-  if (plan.packsLeft)
-    cycles += rows * depth * kContiguousMove;
-  return cycles * nest.volume(plan.batch).estimate();
-}
+  /// Whether a constant may be packed: no two iterations read one element, as a window's do.
+  bool canPrepack(const ContractionPlan &plan) const {
+    auto type = cast<MemRefType>(formula_.bufferOf(plan.right).getType());
+    return hasKnownLayout(plan.nest, plan.right) && plan.nest.volume(plan.depth).known() &&
+           type.hasStaticShape() &&
+           volumeOf(plan.nest, plan.right) <= static_cast<double>(type.getNumElements());
+  }
+
+  /// Completes a plan, and keeps it if it is the cheapest so far.
+  void consider(ContractionPlan plan) {
+    double stepCycles = chooseTile(plan);
+    if (plan.source == RightSource::Packed && isBetterInPlace(plan))
+      plan.source = RightSource::InPlace;
+    chooseBlocks(plan);
+    if (double cycles = estimateCycles(plan, stepCycles); cycles < bestCycles_)
+      std::tie(best, bestCycles_) = std::pair(std::move(plan), cycles);
+  }
+
+  std::optional<ContractionPlan> best;
+
+private:
+  int64_t bytesPerElement(const ContractionPlan &plan, unsigned access) const {
+    return bytesOf(plan.nest.accesses[access].start.element);
+  }
+
+  /// A body that does more than multiply and add needs registers of its own.
+  int64_t freeRegisters(const ContractionPlan &plan) const {
+    if (!plan.dot && formula_.cyclesPerStep() > kPlainBodyCycles)
+      return cpu_.vectorRegisters - 3;
+    bool oneInstruction = cpu_.hasFma && isa<FloatType>(formula_.accumulatorTypes()[0]);
+    return cpu_.vectorRegisters - (oneInstruction ? 0 : 1);
+  }
+
+  /// Sets the register tile that wastes least, and returns its cycles for one step of the depth.
+  double chooseTile(ContractionPlan &plan) const {
+    int64_t registers = freeRegisters(plan);
+    double least = HUGE_VAL;
+    for (int64_t vectors = 1; vectors <= kMaxTileVectors; ++vectors) {
+      for (int64_t rows = 1; rows <= kMaxTileRows && (rows + 1) * vectors < registers; ++rows) {
+        auto products = static_cast<double>(rows * vectors);
+        auto loads = static_cast<double>(rows + vectors);
+        // Loads never overlap perfectly, and those of a panel come from further away.
+        double step = std::max({products / kOpsPerCycle, loads / kOpsPerCycle, kLatency + 0.5}) +
+                      0.03 * loads + 0.1 * static_cast<double>(vectors);
+        double cycles = step * tilesIn(plan.nest.volume(plan.rows), rows) *
+                        tilesIn(plan.nest.extents[plan.column], vectors * plan.lanes);
+        if (cycles < least)
+          std::tie(least, plan.tileRows, plan.tileVectors) = std::tuple(cycles, rows, vectors);
+      }
+    }
+    return least;
+  }
+
+  static bool hasFewRows(const ContractionPlan &plan, int64_t tiles) {
+    return plan.nest.volume(plan.rows).estimate() <= static_cast<double>(tiles * plan.tileRows);
+  }
+
+  bool isBetterInPlace(const ContractionPlan &plan) const {
+    const Index &stride = plan.nest.stride(plan.right, plan.column);
+    const Index &columns = plan.nest.extents[plan.column];
+    bool fixedLanes = columns.known() && (*columns.known() % plan.panelWidth() == 0 ||
+                                          *columns.known() < plan.panelWidth());
+    if (plan.dot || !(stride.is(1) || stride.is(2)) || !(fixedLanes || cpu_.hasMasks))
+      return false;
+    Index bytes = plan.nest.volume(plan.depth) * columns * bytesPerElement(plan, plan.right);
+    bool staysInCache = bytes.known() && *bytes.known() <= cpu_.l1Bytes / 2;
+    return hasFewRows(plan, stride.is(1) ? 2 : 1) ||
+           (stride.is(1) && staysInCache && hasFewRows(plan, 12));
+  }
+
+  void chooseBlocks(ContractionPlan &plan) const {
+    const LoopNest &nest = plan.nest;
+    bool prepacked = plan.source == RightSource::Prepacked;
+    plan.packsLeft = plan.rows.size() == 1 && nest.stride(plan.left, plan.rows[0]).is(1) &&
+                     nest.stride(plan.left, plan.depth.back()).estimate() >= 64;
+    bool transposes = !nest.stride(formula_.mainOutput(), plan.column).is(1);
+    plan.stripTiles = transposes ? 16 : plan.packsLeft ? 8 : 1;
+    plan.blockBytes = cpu_.l2Bytes / (prepacked ? 4 : 2);
+    plan.blockDepth =
+        cpu_.l1Bytes / 16 * plan.group() /
+        std::max<int64_t>(bytesPerElement(plan, plan.left) * plan.group(), sizeof(float));
+    double rightBytes =
+        volumeOf(nest, plan.right) * static_cast<double>(bytesPerElement(plan, plan.right));
+    bool isLarge = rightBytes >= static_cast<double>(cpu_.l2Bytes) / 8;
+    plan.prefetches = prepacked && isLarge;
+    // With few rows, reading `right` is most of the work, and goes faster in long rows.
+    if (!prepacked && isLarge && nest.stride(plan.right, plan.column).is(1) && hasFewRows(plan, 4))
+      plan.blockDepth /= plan.source == RightSource::InPlace && plan.depth.size() == 1 ? 32 : 8;
+    plan.blockRows = prepacked ? 256 : 1024;
+  }
+
+  /// The cycles that the whole nest takes, roughly.
+  double estimateCycles(const ContractionPlan &plan, double stepCycles) const {
+    const LoopNest &nest = plan.nest;
+    auto moveCost = [&](unsigned access, ArrayRef<unsigned> others) {
+      auto isUnit = [&](unsigned loop) { return nest.stride(access, loop).is(1); };
+      return isUnit(plan.column)            ? kContiguousMove
+             : llvm::any_of(others, isUnit) ? kTransposedMove
+                                            : kScatteredMove;
+    };
+    double rows = nest.volume(plan.rows).estimate();
+    double columns = nest.extents[plan.column].estimate();
+    double depth = nest.volume(plan.depth).estimate();
+    double steps =
+        plan.inWholeGroups(nest).volume(plan.depth).estimate() / static_cast<double>(plan.group());
+    double cycles =
+        stepCycles * steps + rows * columns * moveCost(formula_.mainOutput(), plan.rows);
+    if (plan.source == RightSource::Packed)
+      cycles += depth * columns * moveCost(plan.right, plan.depth);
+    if (plan.source == RightSource::InPlace)
+      cycles +=
+          depth * columns * kContiguousMove / 4 * nest.stride(plan.right, plan.column).estimate();
+    if (plan.packsLeft)
+      cycles += rows * depth * kContiguousMove;
+    return cycles * nest.volume(plan.batch).estimate();
+  }
+
+  const Formula &formula_;
+  const CpuModel &cpu_;
+  double bestCycles_ = HUGE_VAL;
+};
 
 } // namespace
+
+LoopNest ContractionPlan::inWholeGroups(LoopNest part) const {
+  part.extents[depth.back()] = roundUp(part.extents[depth.back()], group());
+  return part;
+}
+
+Index ContractionPlan::panelSize(const LoopNest &part) const {
+  return inWholeGroups(part).volume(depth) * panelWidth();
+}
 
 std::optional<ContractionPlan> planContraction(const Formula &formula, const CpuModel &cpu,
                                                function_ref<bool(unsigned)> isConstant) {
@@ -105,38 +205,42 @@ std::optional<ContractionPlan> planContraction(const Formula &formula, const Cpu
     return std::nullopt;
   LoopNest nest = formula.nest();
   Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), formula.mainOutput()));
-  // A body that does more than multiply and add needs registers of its own.
-  bool plain =
-      cpu.hasFma && isa<FloatType>(formula.accumulatorTypes()[0]) && formula.cyclesPerStep() <= 2.5;
-  int64_t registers = cpu.vectorRegisters - (plain ? 0 : formula.cyclesPerStep() <= 2.5 ? 1 : 3);
-
-  std::optional<ContractionPlan> best;
-  double bestCycles = HUGE_VAL;
+  Planner planner(formula, cpu);
   for (unsigned side : {0, 1}) {
     for (unsigned column : outputs) {
-      ContractionPlan plan;
-      plan.nest = nest;
-      plan.left = formula.inputs()[side];
-      plan.right = formula.inputs()[1 - side];
-      plan.column = column;
-      if (!nest.stride(plan.left, column).is(0) || nest.stride(plan.right, column).is(0))
+      std::optional<ContractionPlan> plan = planner.assignRoles(nest, outputs, side, column);
+      if (!plan)
         continue;
-      for (unsigned loop : outputs)
-        if (loop != column)
-          (nest.stride(plan.right, loop).is(0) ? plan.rows : plan.batch).push_back(loop);
-      if (plan.rows.empty())
-        continue;
-      plan.depth = plan.nest.merge(nest.inMemoryOrder(nest.reductionLoops(), plan.left));
-      plan.lanes = std::max<int64_t>(2, cpu.vectorBytes / bytesOf(formula.accumulatorTypes()[0]));
-      plan.prepacked = isConstant(plan.right) && hasKnownLayout(plan.nest, plan.right) &&
-                       plan.nest.volume(plan.depth).known() && readsEachOnce(plan, formula);
-      double stepCycles = chooseTile(plan, registers);
-      chooseBlocks(plan, formula, cpu);
-      if (double cycles = estimateCycles(plan, formula, stepCycles); cycles < bestCycles)
-        std::tie(best, bestCycles) = std::pair(plan, cycles);
+      if (isConstant(plan->right) && planner.canPrepack(*plan))
+        plan->source = RightSource::Prepacked;
+      // A vector times a matrix is a plain reduction, unless packing lets it use a dot product.
+      if (plan->rows.empty() && plan->dot && plan->source == RightSource::Prepacked)
+        plan->rows = {plan->nest.addLoop()};
+      if (!plan->rows.empty())
+        planner.consider(std::move(*plan));
     }
   }
-  return best;
+  return std::move(planner.best);
+}
+
+std::optional<ContractionPlan> planContractionOfRows(const Formula &formula, const LoopNest &nest,
+                                                     unsigned row, const CpuModel &cpu) {
+  if (!formula.isProduct())
+    return std::nullopt;
+  Loops outputs = nest.inMemoryOrder(nest.parallelLoops(), formula.mainOutput());
+  Planner planner(formula, cpu);
+  for (unsigned side : {0, 1}) {
+    for (unsigned column : outputs) {
+      std::optional<ContractionPlan> plan = planner.assignRoles(nest, outputs, side, column);
+      if (!plan || plan->rows != Loops{row})
+        continue;
+      plan->source = RightSource::Prepacked;
+      planner.consider(std::move(*plan));
+    }
+  }
+  if (planner.best)
+    planner.best->prefetches = false;
+  return std::move(planner.best);
 }
 
 } // namespace rt::codegen::cpu

@@ -1,9 +1,16 @@
 // Decides whether a nest is a matrix product in disguise, and how to tile it. It emits no loops.
 #pragma once
 
-#include "compiler/codegen/formula.h"
+#include "compiler/cpu/dot_product.h"
 
 namespace rt::codegen::cpu {
+
+/// Where the tiles read the right operand.
+enum class RightSource : uint8_t {
+  Packed,    // in panels that each task packs
+  Prepacked, // in panels that were packed before the kernel, as a constant's are
+  InPlace,   // too few rows use it to repay a copy
+};
 
 /// result[batch, row, column] += left[batch, row, depth] * right[batch, depth, column], for any
 /// "+" whose order is free and any "*". In a convolution the rows are usually the pixels, the
@@ -11,7 +18,7 @@ namespace rt::codegen::cpu {
 struct ContractionPlan {
   LoopNest nest;
   unsigned left = 0;  // an access, read one element at a time and broadcast
-  unsigned right = 0; // an access, packed into panels and read in vectors
+  unsigned right = 0; // an access, read in vectors
   Loops batch;
   Loops rows;
   Loops depth;
@@ -23,13 +30,22 @@ struct ContractionPlan {
   int64_t tileVectors = 1;
   int64_t panelWidth() const { return lanes * tileVectors; }
 
-  /// `right` is a constant, packed at compile time.
-  bool prepacked = false;
+  /// With this, one step takes a group of iterations of the innermost depth loop.
+  std::optional<DotProduct> dot;
+  int64_t group() const { return dot ? dot->group() : 1; }
+  /// A part of the nest with that loop rounded up to whole groups, as it is in a panel.
+  LoopNest inWholeGroups(LoopNest part) const;
+  /// The elements in a panel of a part of the nest.
+  Index panelSize(const LoopNest &part) const;
+
+  RightSource source = RightSource::Packed;
+  /// The panels come from beyond the second-level cache, so each block fetches the next.
+  bool prefetches = false;
   /// `left` takes a new cache line on each step of the depth, so strips of it are copied first.
   bool packsLeft = false;
   /// How many tiles, one below the other, are finished together.
   int64_t stripTiles = 1;
-  /// Limits on a block of the work, which keep its packed panels in the second-level cache.
+  /// Limits on a block of the work, which keep its panels in the second-level cache.
   int64_t blockDepth = 1;
   int64_t blockBytes = 1;
   int64_t blockRows = 1;
@@ -38,5 +54,10 @@ struct ContractionPlan {
 /// `isConstant` tells whether the elements behind an access are known at compile time.
 std::optional<ContractionPlan> planContraction(const Formula &formula, const CpuModel &cpu,
                                                llvm::function_ref<bool(unsigned)> isConstant);
+
+/// A plan whose rows are the one loop `row`, for a caller that packs the right operand once and
+/// then runs a few rows at a time.
+std::optional<ContractionPlan> planContractionOfRows(const Formula &formula, const LoopNest &nest,
+                                                     unsigned row, const CpuModel &cpu);
 
 } // namespace rt::codegen::cpu

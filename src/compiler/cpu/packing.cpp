@@ -2,6 +2,8 @@
 
 #include "compiler/codegen/memory_ops.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 #include <cstring>
 
 using namespace mlir;
@@ -16,38 +18,29 @@ public:
       : emit_(emit), nest_{nest.extents, nest.reduces, {nest.accesses[access]}}, column_(column),
         panels_(panels) {
     nest_.addAccess(panels.start);
-    nest_.accesses[kPacked].strides = denseStrides(nest, depth, panels.width);
+    LoopNest padded = nest;
+    padded.extents[depth.back()] = roundUp(nest.extents[depth.back()], panels.group);
+    nest_.accesses[kPacked].strides = denseStrides(padded, depth, panels.width);
     depth_ = nest_.merge(depth);
   }
 
   void emit() {
-    const Index &columns = nest_.extents[column_];
-    Index whole = columns / panels_.width;
-    Index rest = columns - whole * panels_.width;
-    auto *unit = llvm::find_if(depth_, [&](unsigned loop) { return sourceStride(loop).is(1); });
-    if (sourceStride(column_).is(1) || unit == depth_.end()) {
-      // One source row at a time, across all panels, is the order that the prefetcher follows.
-      forEachPoint(emit_, nest_, depth_, [&](const LoopNest &row) {
-        emit_.loop(0, whole, 1, [&](const Index &panel) {
-          copyRow(panelOf(row, panel), panels_.width, panels_.width);
-        });
-      });
-      emit_.ifLess(0, rest, [&] {
-        forEachPoint(emit_, panelOf(nest_, whole), depth_,
-                     [&](const LoopNest &row) { copyRow(row, rest, panels_.width); });
-      });
-      return;
-    }
-    emit_.loop(0, whole, 1, [&](const Index &panel) {
-      transposePanel(panelOf(nest_, panel), *unit, panels_.width);
+    unsigned inner = depth_.back();
+    int64_t group = panels_.group;
+    Index whole = nest_.extents[inner] / group;
+    Index rest = nest_.extents[inner] - whole * group;
+    LoopNest groups = nest_.slice(inner, 0, whole);
+    for (Access &access : groups.accesses)
+      access.strides[inner] = access.strides[inner] * group;
+
+    auto *unit = llvm::find_if(depth_, [&](unsigned loop) {
+      return sourceStride(loop).is(1) && (group == 1 || loop == inner);
     });
-    emit_.ifLess(0, rest, [&] {
-      LoopNest last = panelOf(nest_, whole);
-      forEachPoint(emit_, last, depth_, [&](const LoopNest &row) {
-        store(emit_, emit_.zero(panels_.start.element, panels_.width), packed(row), panels_.width);
-      });
-      transposePanel(last, *unit, rest);
-    });
+    if (sourceStride(column_).is(1) || unit == depth_.end())
+      copyRows(groups, group);
+    else
+      transposePanels(groups, *unit);
+    emit_.ifLess(0, rest, [&] { copyRows(nest_.at(inner, whole * group), rest); });
   }
 
 private:
@@ -63,9 +56,55 @@ private:
     return part;
   }
 
-  void copyRow(const LoopNest &row, const Index &count, int64_t width) {
-    store(emit_, load(emit_, source(row), {width, count}, sourceStride(column_)), packed(row),
-          width);
+  Index wholePanels() const { return nest_.extents[column_] / panels_.width; }
+  Index lastColumns() const { return nest_.extents[column_] - wholePanels() * panels_.width; }
+
+  /// `live` is how many members of each group exist.
+  void copyRows(const LoopNest &nest, const Index &live) {
+    Index whole = wholePanels();
+    Index rest = lastColumns();
+    // One source row at a time, across all panels, is the order that the prefetcher follows.
+    forEachPoint(emit_, nest, depth_, [&](const LoopNest &row) {
+      emit_.loop(0, whole, 1,
+                 [&](const Index &panel) { copyRow(panelOf(row, panel), panels_.width, live); });
+    });
+    emit_.ifLess(0, rest, [&] {
+      forEachPoint(emit_, panelOf(nest, whole), depth_,
+                   [&](const LoopNest &row) { copyRow(row, rest, live); });
+    });
+  }
+
+  void copyRow(const LoopNest &row, const Index &columns, const Index &live) {
+    Values members;
+    for (int64_t member = 0; member < panels_.group; ++member) {
+      Pointer from = source(row) + sourceStride(depth_.back()) * member;
+      auto read = [&] {
+        return Values{load(emit_, from, {panels_.width, columns}, sourceStride(column_))};
+      };
+      auto zeros = [&] { return Values{emit_.zero(from.element, panels_.width)}; };
+      members.push_back((member == 0 ? read() : emit_.ifLess(member, live, read, zeros)).front());
+    }
+    for (size_t half = members.size() / 2; half > 0; half /= 2)
+      for (size_t i = 0; i < half; ++i)
+        members[i] = vector::InterleaveOp::create(emit_, members[i], members[i + half]);
+    store(emit_, members.front(), packed(row), panels_.width * panels_.group);
+  }
+
+  void transposePanels(const LoopNest &nest, unsigned unit) {
+    Index whole = wholePanels();
+    Index rest = lastColumns();
+    emit_.loop(0, whole, 1, [&](const Index &panel) {
+      transposePanel(panelOf(nest, panel), unit, panels_.width);
+    });
+    emit_.ifLess(0, rest, [&] {
+      LoopNest last = panelOf(nest, whole);
+      int64_t elements = panels_.width * panels_.group;
+      // Whatever lay in the columns that do not exist could be slow to multiply.
+      forEachPoint(emit_, last, depth_, [&](const LoopNest &row) {
+        store(emit_, emit_.zero(panels_.start.element, elements), packed(row), elements);
+      });
+      transposePanel(last, unit, rest);
+    });
   }
 
   void transposePanel(const LoopNest &panel, unsigned unit, const Index &columns) {
@@ -73,7 +112,7 @@ private:
     llvm::erase(others, unit);
     forEachPoint(emit_, panel, others, [&](const LoopNest &at) {
       copyTransposed(emit_, source(at), sourceStride(column_), packed(at), at.stride(kPacked, unit),
-                     columns, at.extents[unit]);
+                     columns, at.extents[unit], panels_.group);
     });
   }
 
@@ -102,7 +141,7 @@ void emitPacking(Emitter &emit, const LoopNest &nest, unsigned access, ArrayRef<
 
 ConstantPacking::ConstantPacking(const ContractionPlan &plan)
     : offset_(plan.nest.accesses[plan.right].start.offset.constantPart()),
-      width_(plan.panelWidth()),
+      width_(plan.panelWidth()), group_(plan.group()),
       elementBytes_(bytesOf(plan.nest.accesses[plan.right].start.element)) {
   auto walkOf = [&](unsigned loop) {
     return Walk{plan.nest.extents[loop].constantPart(),
@@ -126,29 +165,49 @@ SmallVector<int64_t> ConstantPacking::offsetsOf(ArrayRef<Walk> walks) {
 }
 
 int64_t ConstantPacking::elementCount() const {
-  int64_t count = (column_.extent + width_ - 1) / width_ * width_;
-  for (const Walk &walk : llvm::concat<const Walk>(batch_, depth_))
+  auto count = static_cast<int64_t>(llvm::alignTo(column_.extent, width_) *
+                                    llvm::alignTo(depth_.back().extent, group_));
+  ArrayRef<Walk> outerDepth = ArrayRef(depth_).drop_back();
+  for (const Walk &walk : llvm::concat<const Walk>(batch_, outerDepth))
     count *= walk.extent;
   return count;
 }
 
-void ConstantPacking::pack(ArrayRef<char> source, MutableArrayRef<char> packed) const {
+template <typename Element>
+void ConstantPacking::packAs(ArrayRef<char> source, char *packed) const {
   const char *from = source.data();
-  char *to = packed.data();
-  auto available = static_cast<int64_t>(source.size()) / elementBytes_;
-  std::memset(to, 0, packed.size());
-  SmallVector<int64_t> depthOffsets = offsetsOf(depth_);
+  auto available = static_cast<int64_t>(source.size() / sizeof(Element));
+  auto [length, step] = depth_.back();
+  SmallVector<int64_t> runs = offsetsOf(ArrayRef(depth_).drop_back());
   for (int64_t batch : offsetsOf(batch_))
     for (int64_t first = 0; first < column_.extent; first += width_)
-      for (int64_t depth : depthOffsets) {
-        for (int64_t lane = 0; lane < width_ && first + lane < column_.extent; ++lane) {
-          int64_t element = offset_ + batch + depth + (first + lane) * column_.stride;
-          // An access out of bounds fails its check before the kernel runs.
-          if (element >= 0 && element < available)
-            std::memcpy(to + lane * elementBytes_, from + element * elementBytes_, elementBytes_);
+      for (int64_t run : runs) {
+        int64_t columns = std::min(width_, column_.extent - first);
+        for (int64_t i = 0; i < length; ++i) {
+          char *to = packed + (i / group_ * group_ * width_ + i % group_) * sizeof(Element);
+          int64_t element = offset_ + batch + run + i * step + first * column_.stride;
+          for (int64_t lane = 0; lane < columns; ++lane, element += column_.stride)
+            // An access out of bounds fails its check before the kernel runs.
+            if (element >= 0 && element < available)
+              std::memcpy(to + lane * group_ * sizeof(Element), from + element * sizeof(Element),
+                          sizeof(Element));
         }
-        to += width_ * elementBytes_;
+        packed += llvm::alignTo(length, group_) * width_ * sizeof(Element);
       }
+}
+
+void ConstantPacking::pack(ArrayRef<char> source, MutableArrayRef<char> packed) const {
+  std::memset(packed.data(), 0, packed.size());
+  switch (elementBytes_) {
+  case 1:
+    return packAs<uint8_t>(source, packed.data());
+  case 2:
+    return packAs<uint16_t>(source, packed.data());
+  case 4:
+    return packAs<uint32_t>(source, packed.data());
+  default:
+    return packAs<uint64_t>(source, packed.data());
+  }
 }
 
 } // namespace rt::codegen::cpu

@@ -1,5 +1,6 @@
-// Copies an operand of a contraction into panels: [panel][depth...][column in the panel], with
-// zeros after the last column.
+// Copies an operand of a contraction into panels: [panel][depth...][column in the panel]. With
+// groups, neighbours in the innermost depth loop lie side by side in each column, and zeros fill
+// the last group.
 #pragma once
 
 #include "compiler/cpu/contraction_plan.h"
@@ -10,6 +11,7 @@ struct Panels {
   Pointer start;
   int64_t width;
   Index stride; // from one panel to the next
+  int64_t group = 1;
 };
 
 /// The strides that walk `loops` of `nest` in row-major order, in steps of `unit`.
@@ -34,12 +36,15 @@ private:
     int64_t stride;
   };
   static llvm::SmallVector<int64_t> offsetsOf(llvm::ArrayRef<Walk> walks);
+  template <typename Element>
+  void packAs(llvm::ArrayRef<char> source, char *packed) const;
 
   llvm::SmallVector<Walk> batch_;
   llvm::SmallVector<Walk> depth_;
   Walk column_{};
   int64_t offset_;
   int64_t width_;
+  int64_t group_;
   int64_t elementBytes_;
 };
 

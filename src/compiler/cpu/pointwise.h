@@ -2,10 +2,9 @@
 #pragma once
 
 #include "compiler/codegen/formula.h"
+#include "compiler/cpu/tasks.h"
 
 namespace rt::codegen::cpu {
-
-enum class Threading : uint8_t { Serial, Parallel };
 
 /// Runs `body` over `loops` on this thread, in vectors along the last. Inputs that are contiguous
 /// along another loop are transposed block by block on their way in.

@@ -40,13 +40,13 @@ StringRef emitKernel(const KernelBody &body) {
     return body.kernel.parts.front().reduces() ? "reduction" : "map";
   }
   Pointer prepacked;
-  if (plan->prepacked) {
+  if (plan->source == RightSource::Prepacked) {
     ConstantPacking packing(*plan);
     prepacked =
         body.packed(formula.bufferOf(plan->right),
                     {packing.elementCount(), std::bind_front(&ConstantPacking::pack, packing)});
   }
-  emitContraction(body.emit, formula, *plan, prepacked);
+  emitContraction(body.emit, formula, *plan, prepacked, Threading::Parallel);
   return "contraction";
 }
 

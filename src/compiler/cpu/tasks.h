@@ -5,6 +5,8 @@
 
 namespace rt::codegen::cpu {
 
+enum class Threading : uint8_t { Serial, Parallel };
+
 /// About how many cycles a task should last: long enough to pay for waking a thread.
 inline constexpr double kTaskCycles = 24000;
 
