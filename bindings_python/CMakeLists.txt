@@ -18,7 +18,7 @@ set(package ${PROJECT_BINARY_DIR}/python/libruntime)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(python_core NB_DOMAIN libruntime NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(python_core PRIVATE runtime Python::NumPy)
-target_include_directories(python_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(python_core PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libruntime

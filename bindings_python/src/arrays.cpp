@@ -1,10 +1,9 @@
 #include "arrays.h"
 
+#include "dlpack.h"
 #include "errors.h"
 #include "gil.h"
 #include "scalars.h"
-
-#include <nanobind/ndarray.h>
 
 #include <array>
 #include <cstring>
@@ -16,34 +15,46 @@ namespace {
 
 constexpr const char *kResultCapsule = "libruntime.result";
 
-using Dlpack = nb::dlpack::dtype_code;
-
 struct ElementType {
   rt_element_type type;
   int numpyType;
   char numpyKind;
-  Dlpack dlpackCode;
   size_t size;
 };
 
 constexpr ElementType kElementTypes[] = {
-    {RT_F32, NPY_FLOAT32, 'f', Dlpack::Float, 4},
-    {RT_F64, NPY_FLOAT64, 'f', Dlpack::Float, 8},
-    {RT_I32, NPY_INT32, 'i', Dlpack::Int, 4},
-    {RT_I64, NPY_INT64, 'i', Dlpack::Int, 8},
-    {RT_I8, NPY_INT8, 'i', Dlpack::Int, 1},
-    {RT_I16, NPY_INT16, 'i', Dlpack::Int, 2},
-    {RT_U8, NPY_UINT8, 'u', Dlpack::UInt, 1},
-    {RT_U16, NPY_UINT16, 'u', Dlpack::UInt, 2},
-    {RT_U32, NPY_UINT32, 'u', Dlpack::UInt, 4},
-    {RT_U64, NPY_UINT64, 'u', Dlpack::UInt, 8},
-    {RT_BOOL, NPY_BOOL, 'b', Dlpack::Bool, 1},
-    {RT_F16, NPY_FLOAT16, 'f', Dlpack::Float, 2},
-    {RT_COMPLEX_F32, NPY_COMPLEX64, 'c', Dlpack::Complex, 8},
-    {RT_COMPLEX_F64, NPY_COMPLEX128, 'c', Dlpack::Complex, 16},
-    {RT_INDEX, NPY_INT64, 'i', Dlpack::Int, 8},
-    {RT_BF16, NPY_NOTYPE, 0, Dlpack::Bfloat, 2},
+    {RT_F32, NPY_FLOAT32, 'f', 4},
+    {RT_F64, NPY_FLOAT64, 'f', 8},
+    {RT_I32, NPY_INT32, 'i', 4},
+    {RT_I64, NPY_INT64, 'i', 8},
+    {RT_I8, NPY_INT8, 'i', 1},
+    {RT_I16, NPY_INT16, 'i', 2},
+    {RT_U8, NPY_UINT8, 'u', 1},
+    {RT_U16, NPY_UINT16, 'u', 2},
+    {RT_U32, NPY_UINT32, 'u', 4},
+    {RT_U64, NPY_UINT64, 'u', 8},
+    {RT_BOOL, NPY_BOOL, 'b', 1},
+    {RT_F16, NPY_FLOAT16, 'f', 2},
+    {RT_COMPLEX_F32, NPY_COMPLEX64, 'c', 8},
+    {RT_COMPLEX_F64, NPY_COMPLEX128, 'c', 16},
+    {RT_INDEX, NPY_INT64, 'i', 8},
+    {RT_BF16, NPY_NOTYPE, 0, 2},
 };
+
+struct Bfloat16Support {
+  nb::handle dtype, arrayType;
+};
+
+/// Imported at its first use, and kept for good.
+const Bfloat16Support &bfloat16Support() {
+  static Bfloat16Support support; // the GIL guards it: a guarded static could deadlock in an import
+  if (!support.dtype.is_valid()) {
+    nb::module_ module = nb::module_::import_("libruntime._bfloat16");
+    support = {nb::object(module.attr("DTYPE")).release(),
+               nb::object(module.attr("BFloat16Array")).release()};
+  }
+  return support;
+}
 
 PyArray_Descr *releaseDescr(nb::object dtype) {
   return reinterpret_cast<PyArray_Descr *>(dtype.release().ptr());
@@ -72,62 +83,12 @@ nb::object viewOf(void *data, rt_element_type type, int64_t rank, const int64_t 
     byteStrides[i] = npy_intp(strides[i] * elementSize);
   // Given null, as an empty buffer may have, NumPy would allocate.
   alignas(16) static char nothing[16];
-  return checked(PyArray_NewFromDescr(&PyArray_Type, releaseDescr(dtypeOf(type)), int(rank), sizes,
+  auto *arrayType = type == RT_BF16
+                        ? reinterpret_cast<PyTypeObject *>(bfloat16Support().arrayType.ptr())
+                        : &PyArray_Type;
+  return checked(PyArray_NewFromDescr(arrayType, releaseDescr(dtypeOf(type)), int(rank), sizes,
                                       byteStrides.data(), data ? data : nothing,
                                       writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-}
-
-void setBase(nb::handle array, nb::object base) {
-  if (PyArray_SetBaseObject(arrayIn(array), base.release().ptr()) < 0)
-    throw nb::python_error();
-}
-
-/// Asks the producer itself: when it refuses, nanobind would go around it, and get a PyTorch tensor
-/// without its pending conjugation.
-nb::object exportDlpack(nb::handle object) {
-  // A pending negation is dropped without any refusal.
-  if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")()))
-    throw Mismatch{"a tensor with the negative bit set; call resolve_neg()"};
-  try {
-    try {
-      return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
-    } catch (nb::python_error &error) {
-      if (!error.matches(PyExc_TypeError))
-        throw;
-      return object.attr("__dlpack__")(); // a producer from before DLPack 1.0
-    }
-  } catch (nb::python_error &error) {
-    if (!error.matches(PyExc_Exception))
-      throw;
-    throw Mismatch{aValueOfItsType(object) + " that cannot be shared: " + textOf(error.value())};
-  }
-}
-
-/// `numpy.from_dlpack` does not know bf16.
-nb::object fromDlpack(nb::handle object) {
-  nb::object capsule = exportDlpack(object);
-  auto tensor = std::make_unique<nb::ndarray<nb::ro>>();
-  nb::ndarray<> writable;
-  if (nb::try_cast(capsule, writable, false))
-    *tensor = nb::ndarray<nb::ro>(writable);
-  else if (!nb::try_cast(capsule, *tensor, false))
-    throw Mismatch{aValueOfItsType(object) + " whose DLPack capsule cannot be read"};
-  int device = tensor->device_type();
-  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value &&
-      device != nb::device::rocm_host::value)
-    throw Mismatch{aValueOfItsType(object) + " on another device than the CPU"};
-
-  for (const ElementType &row : kElementTypes) {
-    if (tensor->dtype() != nb::dlpack::dtype{uint8_t(row.dlpackCode), uint8_t(8 * row.size), 1})
-      continue;
-    nb::object array = viewOf(const_cast<void *>(tensor->data()), row.type, int64_t(tensor->ndim()),
-                              tensor->shape_ptr(), tensor->stride_ptr(), writable.is_valid());
-    setBase(array, nb::capsule(tensor.release(), [](void *held) noexcept {
-              delete static_cast<nb::ndarray<nb::ro> *>(held);
-            }));
-    return array;
-  }
-  throw Mismatch{aValueOfItsType(object) + " of an element type that is not supported"};
 }
 
 /// Element by element, because NumPy's own conversion truncates.
@@ -156,9 +117,14 @@ nb::object fromNumbers(nb::handle object, const rt_parameter &parameter) {
 
 } // namespace
 
+void setBase(nb::handle array, nb::object base) {
+  if (PyArray_SetBaseObject(arrayIn(array), base.release().ptr()) < 0)
+    throw nb::python_error();
+}
+
 nb::object dtypeOf(rt_element_type type) {
   if (type == RT_BF16)
-    return fromPackage("numpy", "dtype")(fromPackage("ml_dtypes", "bfloat16"));
+    return nb::borrow(bfloat16Support().dtype);
   for (const ElementType &row : kElementTypes)
     if (row.type == type)
       return checked(PyArray_DescrFromType(row.numpyType));

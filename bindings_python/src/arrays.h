@@ -1,4 +1,4 @@
-// NumPy arrays, to and from rt_value. Every other kind of buffer becomes an array first.
+// NumPy arrays, to and from rt_value. Most other kinds of buffer become an array first.
 #pragma once
 
 #include "python.h"
@@ -30,6 +30,8 @@ void copyInto(PyArrayObject *to, PyArrayObject *from);
 
 /// An array over the value's memory, which it does not keep alive.
 nb::object borrowArray(const rt_value &value);
+/// Makes a borrowed array keep `base` alive.
+void setBase(nb::handle array, nb::object base);
 /// An array that takes the result over, and leaves `value` empty.
 nb::object adoptResult(rt_value &value);
 bool isAdoptedResult(PyArrayObject *array);

@@ -2,6 +2,7 @@
 // here allocates but the results.
 #include "arrays.h"
 #include "device_array.h"
+#include "dlpack.h"
 #include "gil.h"
 #include "module.h"
 #include "options.h"
@@ -44,7 +45,7 @@ public:
         rt_value_release(&value);
   }
 
-  void setArguments(const nb::args &args) {
+  void setArguments(nb::handle args) {
     // The engine words the error for a wrong count.
     if (argumentCount_ == function_.arguments.size())
       for (size_t i = 0; i < argumentCount_; ++i)
@@ -126,7 +127,10 @@ private:
     buffer.given = object;
     buffer.written = isResult(position) || parameter.flags & RT_PARAMETER_WRITTEN;
     buffer.isValue = !isResult(position) && parameter.flags & RT_PARAMETER_TENSOR;
-    if (!PyArray_Check(object.ptr()) && nb::isinstance<DeviceArray>(object)) {
+    bool isNumpy = PyArray_Check(object.ptr());
+    if (rt_value value; !isNumpy && borrowQuickly(object, arena_, value))
+      return value;
+    if (!isNumpy && nb::isinstance<DeviceArray>(object)) {
       rt_value value = nb::cast<const DeviceArray &>(object).borrow();
       if (isResult(position) || !(parameter.flags & RT_PARAMETER_CONSUMED))
         return value;
@@ -150,7 +154,10 @@ private:
   }
 
   /// The engine cannot see what a staged copy's original overlaps.
-  void checkStagedOverlaps() const {
+  void checkStagedOverlaps() {
+    for (size_t i = 0; i < buffers_.size(); ++i)
+      if (values_[i].kind == RT_VALUE_MEMREF && !values_[i].device && !buffers_[i].array.is_valid())
+        buffers_[i].array = borrowArray(values_[i]);
     nb::object sharesMemory = fromPackage("numpy", "shares_memory");
     for (size_t i = 0; i < buffers_.size(); ++i) {
       for (size_t j = 0; j < i; ++j) {
@@ -217,16 +224,37 @@ Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
     results.push_back(parameter);
 }
 
-nb::object Function::call(const nb::args &args, const nb::kwargs &keywords) const {
-  Call call(*this, args.size());
+nb::object Function::call(nb::handle args, nb::handle givenKeywords) const {
+  Call call(*this, PyTuple_GET_SIZE(args.ptr()));
   call.setArguments(args);
-  if (keywords.empty())
+  if (!givenKeywords.is_valid())
     return call.run(nullptr);
 
-  nb::object out = keywords.attr("pop")("out", nb::none());
-  if (!out.is_none())
+  static PyObject *const outKey = PyUnicode_InternFromString("out");
+  nb::handle out = PyDict_GetItem(givenKeywords.ptr(), outKey);
+  if (out.is_valid() && !out.is_none())
     call.supplyResults(out);
-  return call.run(keywords.empty() ? nullptr : toOptions(keywords).get());
+  if (PyDict_GET_SIZE(givenKeywords.ptr()) == (out.is_valid() ? 1 : 0))
+    return call.run(nullptr);
+  auto keywords = nb::borrow<nb::dict>(checked(PyDict_Copy(givenKeywords.ptr())));
+  if (out.is_valid())
+    nb::del(keywords[outKey]);
+  return call.run(toOptions(keywords).get());
+}
+
+PyObject *Function::callSlot(PyObject *self, PyObject *args, PyObject *keywords) {
+  try {
+    if (!nb::inst_ready(self))
+      raise(RT_ERROR_INVALID_ARGUMENT, "this Function did not come from a module");
+    return nb::inst_ptr<Function>(self)->call(args, keywords).release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  }
+  return nullptr;
 }
 
 } // namespace rt::python

@@ -3,6 +3,7 @@
 #define RT_DEFINE_NUMPY_API
 #include "arrays.h"
 #include "device_array.h"
+#include "dlpack.h"
 #include "gil.h"
 #include "module.h"
 #include "options.h"
@@ -196,6 +197,7 @@ NB_MODULE(_core, m) {
   m.attr("version") = rt_version();
   m.def("mlir_version", rt_mlir_version);
   m.def("options", listOptions);
+  m.def("mark_bfloat16", markBfloat16);
 
   nb::class_<Context>(m, "Context")
       .def("__init__", createContext)
@@ -214,9 +216,9 @@ NB_MODULE(_core, m) {
       .def("to_bytes", saveToBytes)
       .def("save", saveToFile);
 
-  nb::class_<Function>(m, "Function", nb::dynamic_attr(),
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void *>(Function::callSlot)}, {}};
+  nb::class_<Function>(m, "Function", nb::dynamic_attr(), nb::type_slots(slots),
                        "A compiled function. It keeps its module alive.")
-      .def("__call__", &Function::call)
       .def("__repr__", signatureOf)
       .def_prop_ro("name", [](const Function &f) { return toStr(rt_function_name(f.handle)); })
       .def_prop_ro("arguments", [](const Function &f) { return describeParameters(f.arguments); })

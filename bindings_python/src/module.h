@@ -18,8 +18,10 @@ struct Module {
 struct Function {
   Function(std::shared_ptr<Module> module, const rt_function *handle);
 
-  /// `keywords` are `out` and the options of a call.
-  nb::object call(const nb::args &args, const nb::kwargs &keywords) const;
+  /// `args` is a tuple. `keywords` is null, or a dict of `out` and the options of a call.
+  nb::object call(nb::handle args, nb::handle keywords) const;
+  /// The type's `tp_call`. A bound `__call__` would double the cost of a small call.
+  static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *keywords);
 
   std::shared_ptr<Module> module;
   const rt_function *handle;

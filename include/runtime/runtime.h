@@ -120,6 +120,16 @@ RT_API rt_error *rt_value_copy(const rt_value *from, const rt_value *to);
 /* Frees what a result owns and empties it. Harmless on any other value. */
 RT_API void rt_value_release(rt_value *value);
 
+/* DLPack 1.x, for the host's memory. Nothing is copied, and the read-only flag carries over. After
+ * an error, `tensor` or `value` is still the caller's. */
+struct DLManagedTensorVersioned;
+/* Takes `tensor` over: releasing the value calls its deleter. */
+RT_API rt_error *rt_value_from_dlpack(rt_context *context, struct DLManagedTensorVersioned *tensor,
+                                      rt_value *out);
+/* Takes `value` over and empties it: the tensor's deleter releases it. The elements of a value that
+ * has no owner must outlive the tensor. */
+RT_API rt_error *rt_value_to_dlpack(rt_value *value, struct DLManagedTensorVersioned **out);
+
 /* ---- Options ---- */
 
 RT_API rt_error *rt_options_create(rt_options **out);

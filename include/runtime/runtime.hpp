@@ -94,6 +94,19 @@ public:
     return value;
   }
 
+  /// Takes the tensor over, unless it throws.
+  static Value fromDlpack(rt_context *context, DLManagedTensorVersioned *tensor) {
+    Value value;
+    check(rt_value_from_dlpack(context, tensor, &value.value_));
+    return value;
+  }
+  /// Gives the value up. The caller calls the tensor's deleter.
+  DLManagedTensorVersioned *toDlpack() && {
+    DLManagedTensorVersioned *tensor = nullptr;
+    check(rt_value_to_dlpack(&value_, &tensor));
+    return tensor;
+  }
+
   Value(Value &&other) noexcept { *this = std::move(other); }
   Value &operator=(Value &&other) noexcept {
     std::swap(value_, other.value_);

@@ -1,6 +1,6 @@
 #include "engine/module.h"
 
-#include "engine/call/frame.h"
+#include "engine/call/plain_call.h"
 #include "engine/loader/host_cpu.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -89,6 +89,7 @@ void Module::listFunctions() {
     function.results = publicForms(info.signature.results);
     function.changesArguments = std::ranges::any_of(info.signature.arguments, mayChange);
     function.onDevice = deviceProgram_ != nullptr;
+    function.allowsPlainCalls = !function.onDevice && allowsPlainCalls(info.signature);
     if (info.writesGlobals)
       function.globals = GlobalsAccess::Sole;
     else if (info.readsGlobals && anyWriter)

@@ -26,6 +26,8 @@ struct Function {
   /// Some argument may be written or freed, so it matters whether arguments overlap.
   bool changesArguments = false;
   bool onDevice = false;
+  /// See plain_call.h.
+  bool allowsPlainCalls = false;
   /// The signature as the C ABI shows it.
   std::vector<rt_parameter> arguments;
   std::vector<rt_parameter> results;

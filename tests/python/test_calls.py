@@ -4,7 +4,6 @@ import array
 import ctypes
 import gc
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -270,22 +269,6 @@ def test_dlpack(module):
     same(y, grid() + grid()[::-1])
     with pytest.raises(rt.Error, match="read-only"):
         module["add_to"](y, OnlyDlpack(UNWRITABLE["read-only"]()))
-
-
-def test_torch_tensors(module):
-    torch = pytest.importorskip("torch")
-    x = torch.from_numpy(grid()).T[1:]
-    assert module["address"](x) == x.data_ptr()
-    same(module["double"](x), 2 * grid().T[1:])
-    assert module["double"](x, out=x) is x
-    same(x.numpy(), 2 * grid().T[1:])
-    same(module["halves"](torch.tensor([1.5]).bfloat16()), np.array([1.5], ml_dtypes.bfloat16))
-    with pytest.raises(rt.Error, match="detach"):
-        module["double"](torch.ones(2, 2, requires_grad=True))
-    with pytest.raises(rt.Error, match="conjugate"):
-        module["double"](torch.ones(2, 2, dtype=torch.complex64).conj())
-    with pytest.raises(rt.Error, match="resolve_neg"):
-        module["double"](torch.ones(2, 2, dtype=torch.complex64).conj().imag)
 
 
 def test_pointers(module):

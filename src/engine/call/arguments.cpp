@@ -5,7 +5,8 @@ namespace rt {
 namespace {
 
 void checkConsumable(const Place &place, const rt_value &value) {
-  if (!value.owner)
+  const auto *owner = static_cast<const Block *>(value.owner);
+  if (!owner || (owner->attachment && owner->attachment->isForeign()))
     place.refuse("the function frees this buffer, so it takes only a result of an earlier call, "
                  "or a buffer from rt_value_allocate");
   if (value.flags & RT_VALUE_READ_ONLY)

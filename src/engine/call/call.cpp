@@ -1,6 +1,7 @@
 #include "engine/call/call.h"
 
 #include "engine/call/operands.h"
+#include "engine/call/plain_call.h"
 #include "engine/device/device_call.h"
 
 namespace rt {
@@ -74,8 +75,12 @@ void callChecked(const Function &function, std::span<rt_value> args, std::span<r
 
   ThreadState &thread = threadState();
   uintptr_t here = stackPointer();
-  if (thread.stack.contains(here) && here > thread.stackLimit + kLeastStack) [[likely]]
-    return runChecked(function, args, results, options, thread, thread.stackLimit);
+  if (thread.stack.contains(here) && here > thread.stackLimit + kLeastStack) [[likely]] {
+    if (!function.allowsPlainCalls ||
+        !tryPlainCall(function, args.data(), results.data(), options, thread))
+      runChecked(function, args, results, options, thread, thread.stackLimit);
+    return;
+  }
   if (thread.frame)
     return runChecked(function, args, results, options, thread,
                       inheritStackLimit(function, thread));

@@ -64,9 +64,9 @@ struct Frame : abi::Frame {
 
 /// A buffer of the caller's in which generated code may build a result.
 struct OfferedBuffer {
-  char *data = nullptr;
-  uint64_t bytes = 0;
-  bool taken = false;
+  char *data; // null for no offer
+  uint64_t bytes;
+  bool taken;
 };
 
 /// While it lives, generated code may run on this thread. It owns all that the code allocates.

@@ -136,8 +136,9 @@ void *const *prepareResults(Operands &operands, Call &call, Scratch &scratch) {
   call.offeredBuffers = scratch.make<OfferedBuffer>(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) {
     const Result &result = operands.results[i];
+    call.offeredBuffers[i] = {};
     if (result.supplied && canBuildIn(operands, result.target, operands.signature.results[i]))
-      call.offeredBuffers[i] = {result.target.first, result.target.bytes()};
+      call.offeredBuffers[i] = {result.target.first, result.target.bytes(), /*taken=*/false};
   }
   return slots.data();
 }

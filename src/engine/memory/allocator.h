@@ -21,9 +21,10 @@ public:
     void operator()(Block *block) const noexcept;
   };
 
-  /// What lives as long as a block of size 0: the memory of a device value.
+  /// What lives as long as a block of size 0: the memory of a device value, or another library's.
   struct Attachment {
     virtual ~Attachment() = default;
+    virtual bool isForeign() const { return false; }
   };
 
   static Block *of(void *data) { return static_cast<Block *>(data) - 1; }

@@ -1,0 +1,22 @@
+#include "boundary.h"
+#include "engine/dlpack_values.h"
+
+using namespace rt;
+
+rt_error *rt_value_from_dlpack(rt_context *context, DLManagedTensorVersioned *tensor,
+                               rt_value *out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(context && tensor, "context and tensor must not be null");
+    *out = importDlpack(unwrap(context)->allocator(),
+                        *reinterpret_cast<dlpack::ManagedTensor *>(tensor));
+  });
+}
+
+rt_error *rt_value_to_dlpack(rt_value *value, DLManagedTensorVersioned **out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(value, "value must not be null");
+    *out = reinterpret_cast<DLManagedTensorVersioned *>(exportDlpack(*value));
+  });
+}
