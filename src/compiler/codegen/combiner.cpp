@@ -44,9 +44,28 @@ Value applyLike(Emitter &emit, Operation *op, Value a, Value b) {
   return emit.OpBuilder::create(state)->getResult(0);
 }
 
+// A CPU takes six slow steps for a maximum that heeds NaN and the sign of zero. So such a reduction
+// runs on keys: integers in the order of the floats, turned so that every NaN wins.
+
+Value flipNegatives(Emitter &emit, Value bits) {
+  auto constant = [&](int32_t value) {
+    return emit.constant(emit.getI32IntegerAttr(value), widthOf(bits));
+  };
+  Value negative = arith::ShRSIOp::create(emit, bits, constant(31));
+  return arith::XOrIOp::create(emit, bits,
+                               arith::AndIOp::create(emit, negative, constant(INT32_MAX)));
+}
+
+/// Moves the NaNs at the losing end of the order past the winning end.
+Value turnOf(Emitter &emit, Operation *op, int64_t width) {
+  constexpr int32_t kNaNsOfOneSign = 0x7fffff;
+  return emit.constant(
+      emit.getI32IntegerAttr(isa<arith::MaximumFOp>(op) ? -kNaNsOfOneSign : kNaNsOfOneSign), width);
+}
+
 } // namespace
 
-std::optional<Combiner> Combiner::match(Value running, Value next, const Settings &settings) {
+std::optional<Combiner> Combiner::match(Value running, Value next, const Emitter &emit) {
   Operation *op = next.getDefiningOp();
   if (!op || op->getNumOperands() != 2 || !running.hasOneUse() || !next.hasOneUse() ||
       *running.user_begin() != op || !next.getType().isIntOrIndexOrFloat())
@@ -55,11 +74,18 @@ std::optional<Combiner> Combiner::match(Value running, Value next, const Setting
   if (isa<arith::SubFOp, arith::SubIOp>(op) && !runningFirst)
     return std::nullopt;
   auto floatType = dyn_cast<FloatType>(next.getType());
-  TypedAttr identity = floatType ? floatIdentity(op, floatType, settings.strictFp)
+  TypedAttr identity = floatType ? floatIdentity(op, floatType, emit.settings.strictFp)
                                  : integerIdentity(op, next.getType());
   if (!identity)
     return std::nullopt;
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(op) && identity.getType().isF32() &&
+      emit.addressing == Addressing::RawPointers)
+    identity = Builder(op).getI32IntegerAttr(isa<arith::MaximumFOp>(op) ? INT32_MIN : INT32_MAX);
   return Combiner(op, op->getOperand(runningFirst ? 1 : 0), identity);
+}
+
+bool Combiner::usesKeys() const {
+  return isa<FloatType>(term_.getType()) && accumulatorType().isInteger();
 }
 
 Value Combiner::identity(Emitter &emit, int64_t width) const {
@@ -68,6 +94,8 @@ Value Combiner::identity(Emitter &emit, int64_t width) const {
 
 Value Combiner::accumulate(Emitter &emit, Value accumulator,
                            function_ref<Value(Value)> valueOf) const {
+  if (usesKeys())
+    return merge(emit, accumulator, toAccumulator(emit, valueOf(term_)));
   auto product = term_.getDefiningOp<arith::MulFOp>();
   if (!product || product->getBlock() != op_->getBlock() || !isa<arith::AddFOp, arith::SubFOp>(op_))
     return applyLike(emit, op_, accumulator, toAccumulator(emit, valueOf(term_)));
@@ -81,6 +109,9 @@ Value Combiner::accumulate(Emitter &emit, Value accumulator,
 }
 
 Value Combiner::merge(Emitter &emit, Value a, Value b) const {
+  if (usesKeys())
+    return isa<arith::MaximumFOp>(op_) ? Value(arith::MaxSIOp::create(emit, a, b))
+                                       : arith::MinSIOp::create(emit, a, b);
   if (isa<arith::SubFOp>(op_))
     return arith::AddFOp::create(emit, a, b);
   if (isa<arith::SubIOp>(op_))
@@ -97,12 +128,23 @@ Value Combiner::mergeLanes(Emitter &emit, Value accumulator) const {
 }
 
 Value Combiner::toAccumulator(Emitter &emit, Value result) const {
-  Type type = withWidth(accumulatorType(), widthOf(result));
-  return type == result.getType() ? result : arith::ExtFOp::create(emit, type, result);
+  int64_t width = widthOf(result);
+  Type type = withWidth(usesKeys() ? emit.getF32Type() : accumulatorType(), width);
+  Value wide = type == result.getType() ? result : arith::ExtFOp::create(emit, type, result);
+  if (!usesKeys())
+    return wide;
+  Value bits = arith::BitcastOp::create(emit, withWidth(accumulatorType(), width), wide);
+  return arith::AddIOp::create(emit, flipNegatives(emit, bits), turnOf(emit, op_, width));
 }
 
 Value Combiner::toResult(Emitter &emit, Value accumulator) const {
-  Type type = withWidth(term_.getType(), widthOf(accumulator));
+  int64_t width = widthOf(accumulator);
+  if (usesKeys()) {
+    Value key = arith::SubIOp::create(emit, accumulator, turnOf(emit, op_, width));
+    accumulator = arith::BitcastOp::create(emit, withWidth(emit.getF32Type(), width),
+                                           flipNegatives(emit, key));
+  }
+  Type type = withWidth(term_.getType(), width);
   return type == accumulator.getType() ? accumulator
                                        : arith::TruncFOp::create(emit, type, accumulator);
 }

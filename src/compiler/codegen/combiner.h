@@ -10,13 +10,12 @@ namespace rt::codegen {
 class Combiner {
 public:
   /// `next` is what the body yields for the result whose running value is `running`.
-  static std::optional<Combiner> match(mlir::Value running, mlir::Value next,
-                                       const Settings &settings);
+  static std::optional<Combiner> match(mlir::Value running, mlir::Value next, const Emitter &emit);
 
   mlir::Operation *op() const { return op_; }
   /// The value of the body that it folds in.
   mlir::Value term() const { return term_; }
-  /// The result's type, or f32 in the place of a narrower float.
+  /// The result's type; f32 for a narrower float, or i32 for the keys of a maximum or minimum.
   mlir::Type accumulatorType() const { return identity_.getType(); }
   mlir::Value identity(Emitter &emit, int64_t width) const;
 
@@ -33,6 +32,8 @@ public:
 private:
   Combiner(mlir::Operation *op, mlir::Value term, mlir::TypedAttr identity)
       : op_(op), term_(term), identity_(identity) {}
+
+  bool usesKeys() const;
 
   mlir::Operation *op_;
   mlir::Value term_;

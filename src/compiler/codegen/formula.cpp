@@ -116,7 +116,7 @@ Formula::Formula(Emitter &emit, const graph::FusedOps &ops, ArrayRef<Index> exte
     return;
   Operation *yield = root.getBody()->getTerminator();
   for (auto [running, next] : llvm::zip_equal(root.getRegionOutputArgs(), yield->getOperands()))
-    if (std::optional<Combiner> combiner = Combiner::match(running, next, emit.settings))
+    if (std::optional<Combiner> combiner = Combiner::match(running, next, emit))
       combiners_.push_back(*combiner);
   if (combiners_.size() != yield->getNumOperands())
     combiners_.clear();
@@ -177,10 +177,13 @@ unsigned Formula::addAccess(Value buffer, AffineMap map) {
 int64_t Formula::chooseWidth() const {
   int64_t width = kMaxWidth;
   auto fit = [&](TypeRange types) {
-    for (Type type : types)
-      width = std::min(
-          width,
-          emit_.lanesOf(isa<FloatType>(type) && bytesOf(type) < 4 ? emit_.getF32Type() : type));
+    for (Type type : types) {
+      // Positions and f32 often meet, and the floats should not run at half width for it.
+      bool isPosition = type.isIndex() || type.isInteger(64);
+      bool isNarrowFloat = isa<FloatType>(type) && bytesOf(type) < 4;
+      width =
+          std::min(width, emit_.lanesOf(isPosition || isNarrowFloat ? emit_.getF32Type() : type));
+    }
   };
   for (graph::Member member : ops_.members) {
     if (!vectorizes(member.op))

@@ -4,13 +4,6 @@ using namespace mlir;
 
 namespace rt::codegen {
 
-Loops KernelBody::rowLoops(size_t part) const {
-  linalg::GenericOp root = kernel.parts[part].root();
-  AffineMap map = root.getMatchingIndexingMap(root.getDpsInitOperand(0));
-  return llvm::map_to_vector(llvm::seq(kernel.rowRank),
-                             [&](unsigned i) { return map.getDimPosition(i); });
-}
-
 Index KernelBody::rowSizeOf(Value temporary) const {
   for (auto [number, part] : llvm::enumerate(parts))
     for (unsigned access = 0; access < part.nest().accesses.size(); ++access)

@@ -25,7 +25,7 @@ struct KernelBody {
   llvm::function_ref<Pointer(mlir::Value, ConstantLayout)> packed;
 
   /// The loops with which one part walks the rows.
-  Loops rowLoops(size_t part) const;
+  const Loops &rowLoops(size_t part) const { return kernel.rowLoops[part]; }
   /// The elements in one row of a temporary.
   Index rowSizeOf(mlir::Value temporary) const;
   /// The most iterations that a part spends on one row.
@@ -41,6 +41,7 @@ struct Generator {
 
 /// Replaces the kernels that `ops` form with calls. `choose` may leave one to plain loops.
 void outlineKernels(mlir::ModuleOp module, llvm::ArrayRef<mlir::linalg::GenericOp> ops,
+                    graph::Fusion fusion,
                     llvm::function_ref<const Generator *(const graph::Kernel &)> choose);
 
 /// Rewrites the named linalg ops on the host, and its copies of `minCopied` elements or more, as

@@ -33,16 +33,6 @@ bool needsChecks(const graph::Kernel &kernel) {
   return !llvm::all_of(kernel.ops(), Formula::vectorizes);
 }
 
-/// The temporaries of a kernel that more than one of its parts use.
-SetVector<Value> sharedTemporaries(const graph::Kernel &kernel) {
-  SetVector<Value> seen, shared;
-  for (const graph::FusedOps &part : kernel.parts)
-    for (Value buffer : graph::Kernel{{part}}.buffers())
-      if (!seen.insert(buffer) && kernel.owns(buffer))
-        shared.insert(buffer);
-  return shared;
-}
-
 class FunctionBuilder {
 public:
   FunctionBuilder(const graph::Kernel &kernel, const KernelOperands &operands,
@@ -66,7 +56,8 @@ public:
                                     ? emit_.clone(*value.getDefiningOp())->getResult(0)
                                     : argument);
     }
-    inputs_.shared = sharedTemporaries(kernel_);
+    inputs_.shared = kernel_.passed();
+    inputs_.shared.remove_if([&](Value buffer) { return !kernel_.owns(buffer); });
     emitBody();
     func::ReturnOp::create(emit_);
     finishSignature();

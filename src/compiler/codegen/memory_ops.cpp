@@ -54,8 +54,15 @@ Value loadWhole(Emitter &emit, const Pointer &from, int64_t width) {
                               bytesOf(from.element));
 }
 
-Value loadContiguous(Emitter &emit, const Pointer &from, const Lanes &lanes) {
+/// The number of lanes, if an access of that fixed size is better than one under a mask.
+std::optional<int64_t> unmaskedCount(Emitter &emit, const Lanes &lanes) {
   std::optional<int64_t> count = lanes.count.known();
+  bool isOneAccess = count && (lanes.full() || llvm::isPowerOf2_64(*count));
+  return isOneAccess || !emit.settings.cpu.hasMasks ? count : std::nullopt;
+}
+
+Value loadContiguous(Emitter &emit, const Pointer &from, const Lanes &lanes) {
+  std::optional<int64_t> count = unmaskedCount(emit, lanes);
   if (!count) {
     Value address = addressOf(emit, from);
     Value mask = maskOf(emit, lanes);
@@ -77,7 +84,7 @@ Value loadStored(Emitter &emit, const Pointer &from, const Lanes &lanes, const I
     return emit.splat(loadWhole(emit, from, 1), width);
   if (stride.is(1))
     return loadContiguous(emit, from, lanes);
-  if (std::optional<int64_t> count = lanes.count.known(); count > 1 && stride.is(2)) {
+  if (std::optional<int64_t> count = unmaskedCount(emit, lanes); count > 1 && stride.is(2)) {
     // The second load overlaps the first by one element, and so ends at the last lane.
     Value low = loadWhole(emit, from, *count);
     Value high = loadWhole(emit, from + (*count - 1), *count);
@@ -88,8 +95,8 @@ Value loadStored(Emitter &emit, const Pointer &from, const Lanes &lanes, const I
   }
   if (stride.is(2) && emit.settings.cpu.hasMasks) {
     Index span = lanes.count * 2 - 1;
-    Value low = loadContiguous(emit, from, {width, span});
-    Value high = span.known() ? low : loadContiguous(emit, from + width, {width, span - width});
+    Value low = loadContiguous(emit, from, {width, min(span, width)});
+    Value high = loadContiguous(emit, from + width, {width, max(span - width, 0)});
     return shuffle(emit, low, high, width, [](int64_t lane) { return 2 * lane; });
   }
   if (stride.is(-1) && lanes.full()) {
@@ -205,7 +212,7 @@ void store(Emitter &emit, Value value, const Pointer &to, const Lanes &lanes, co
   }
   value = convertStorage(emit, value, storageType(to.element));
   std::optional<int64_t> count = lanes.count.known();
-  if (lanes.width == 1 || (stride.is(1) && count))
+  if (lanes.width == 1 || (stride.is(1) && unmaskedCount(emit, lanes)))
     return storeWhole(emit, extractLanes(emit, value, 0, *count), to);
   if (stride.is(1)) {
     Value address = addressOf(emit, to);

@@ -174,7 +174,7 @@ SmallVector<GenericOp> generalizeHostOps(ModuleOp module, int64_t minCopied) {
   return ops;
 }
 
-void outlineKernels(ModuleOp module, ArrayRef<GenericOp> ops,
+void outlineKernels(ModuleOp module, ArrayRef<GenericOp> ops, graph::Fusion fusion,
                     function_ref<const Generator *(const graph::Kernel &)> choose) {
   if (ops.empty())
     return;
@@ -183,8 +183,8 @@ void outlineKernels(ModuleOp module, ArrayRef<GenericOp> ops,
     blocks.insert(op->getBlock());
   KernelOutliner outliner(module);
   for (Block *block : blocks)
-    for (const graph::Kernel &kernel :
-         graph::formKernels(*block, /*fuse=*/!graph::isScheduled(&block->front())))
+    for (const graph::Kernel &kernel : graph::formKernels(
+             *block, graph::isScheduled(&block->front()) ? graph::Fusion::None : fusion))
       if (const Generator *generator = choose(kernel))
         outliner.outline(kernel, *generator);
   outliner.eraseUnusedConstants();

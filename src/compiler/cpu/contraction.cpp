@@ -23,8 +23,6 @@ namespace rt::codegen::cpu {
 namespace {
 
 constexpr int64_t kMaxBlockColumns = 1024;
-/// With this many tasks a thread, an uneven split costs little.
-constexpr int64_t kTasksPerThread = 8;
 /// The next block is fetched during at most this many tiles, which is slow enough for any memory.
 constexpr int64_t kPrefetchingTiles = 16;
 

@@ -139,6 +139,22 @@ void emitPacking(Emitter &emit, const LoopNest &nest, unsigned access, ArrayRef<
   Packer(emit, nest, access, depth, column, panels).emit();
 }
 
+static Index sizeOfOneBatch(const ContractionPlan &plan) {
+  return ceilDiv(plan.nest.extents[plan.column], plan.panelWidth()) * plan.panelSize(plan.nest);
+}
+
+Index packedSizeOf(const ContractionPlan &plan) {
+  return plan.nest.volume(plan.batch) * sizeOfOneBatch(plan);
+}
+
+void emitPackingOfAll(Emitter &emit, const ContractionPlan &plan, const Pointer &packed) {
+  emit.loop(0, plan.nest.volume(plan.batch), 1, [&](const Index &batch) {
+    emitPacking(emit, plan.nest.at(plan.batch, batch), plan.right, plan.depth, plan.column,
+                {packed + batch * sizeOfOneBatch(plan), plan.panelWidth(),
+                 plan.panelSize(plan.nest), plan.group()});
+  });
+}
+
 ConstantPacking::ConstantPacking(const ContractionPlan &plan)
     : offset_(plan.nest.accesses[plan.right].start.offset.constantPart()),
       width_(plan.panelWidth()), group_(plan.group()),
@@ -162,15 +178,6 @@ SmallVector<int64_t> ConstantPacking::offsetsOf(ArrayRef<Walk> walks) {
     offsets = std::move(longer);
   }
   return offsets;
-}
-
-int64_t ConstantPacking::elementCount() const {
-  auto count = static_cast<int64_t>(llvm::alignTo(column_.extent, width_) *
-                                    llvm::alignTo(depth_.back().extent, group_));
-  ArrayRef<Walk> outerDepth = ArrayRef(depth_).drop_back();
-  for (const Walk &walk : llvm::concat<const Walk>(batch_, outerDepth))
-    count *= walk.extent;
-  return count;
 }
 
 template <typename Element>

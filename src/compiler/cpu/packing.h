@@ -22,12 +22,15 @@ llvm::SmallVector<Index> denseStrides(const LoopNest &nest, llvm::ArrayRef<unsig
 void emitPacking(Emitter &emit, const LoopNest &nest, unsigned access,
                  llvm::ArrayRef<unsigned> depth, unsigned column, const Panels &panels);
 
+/// The elements in all panels of a plan's right operand, and the loops that put them there.
+Index packedSizeOf(const ContractionPlan &plan);
+void emitPackingOfAll(Emitter &emit, const ContractionPlan &plan, const Pointer &packed);
+
 /// How to pack a constant at compile time: the panels of each batch, one after another.
 class ConstantPacking {
 public:
   explicit ConstantPacking(const ContractionPlan &plan);
 
-  int64_t elementCount() const;
   void pack(llvm::ArrayRef<char> source, llvm::MutableArrayRef<char> packed) const;
 
 private:

@@ -87,4 +87,18 @@ void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading thr
   forEachBox(emit, extents, sides, [&](const Box &box) { emitPart(box.cut(nest, loops)); });
 }
 
+void emitBorders(Emitter &emit, const Formula &formula, ArrayRef<int64_t> widths) {
+  LoopNest rest = formula.nest();
+  auto all = llvm::to_vector(llvm::seq<unsigned>(rest.extents.size()));
+  for (unsigned loop : rest.inMemoryOrder(all, formula.mainOutput())) {
+    int64_t low = widths[2 * size_t{loop}], high = widths[2 * size_t{loop} + 1];
+    Index inside = rest.extents[loop] - low - high;
+    if (low > 0)
+      emitMap(emit, formula, rest.slice(loop, 0, low), Threading::Serial);
+    if (high > 0)
+      emitMap(emit, formula, rest.slice(loop, inside + low, high), Threading::Serial);
+    rest = rest.slice(loop, low, inside);
+  }
+}
+
 } // namespace rt::codegen::cpu

@@ -14,4 +14,7 @@ void forEachVector(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned>
 /// Emits a group that does not reduce.
 void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading);
 
+/// Emits it for the first and the last iterations of each loop only, as many as `widths` pairs say.
+void emitBorders(Emitter &emit, const Formula &formula, llvm::ArrayRef<int64_t> widths);
+
 } // namespace rt::codegen::cpu

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kChains = 4;
 constexpr double kShortBodyCycles = 6;
 constexpr int64_t kUnrolledWindow = 9;
+constexpr double kLargestWindow = 128;
 /// How many rows of an input the hardware prefetches at once without loss.
 constexpr int64_t kStreams = 8;
 /// A long sum is cut into at most this many parts, whatever the thread count, so its bits are
@@ -34,6 +35,8 @@ public:
       outputs_.empty() ? emitOneOutput() : emitRows();
     else if (outputs_.empty())
       reduceInOrder(nest_, std::nullopt, 1);
+    else if (neighboursShareInputs())
+      emitWindows();
     else if (prefersStreaming())
       emitStreaming();
     else
@@ -58,6 +61,22 @@ private:
            nest_.extents[outputs_.back()].estimate() >= static_cast<double>(2 * kChains * width_);
   }
 
+  bool loadsAreCheap() const { return nest_.distance(input_, outputs_.back()) <= 2; }
+
+  /// Whether outputs on neighbouring lines read the same elements, as overlapping windows do.
+  bool neighboursShareInputs() const {
+    if (outputs_.size() < 2 || width_ == 1 || !shortBody_ || !loadsAreCheap() || steps_.empty() ||
+        (nest_.volume(steps_).known() && nest_.volume(steps_).estimate() > kLargestWindow))
+      return false;
+    unsigned line = outputs_[outputs_.size() - 2];
+    return nest_.extents[line].estimate() >= kChains && llvm::any_of(steps_, [&](unsigned step) {
+             const Index &stride = nest_.stride(input_, step);
+             return nest_.stride(input_, line).sameAs(stride) ||
+                    (nest_.stride(input_, line).sameAs(stride * 2) &&
+                     nest_.extents[step].estimate() > 2);
+           });
+  }
+
   Index outputsPerTask() const {
     return pointsPerTask(nest_.volume(steps_) + 1,
                          formula_.cyclesPerStep() / static_cast<double>(width_));
@@ -78,7 +97,7 @@ private:
         [&](const LoopNest &at, const Values &current) {
           return formula_.step({at, along, lanes}, current);
         },
-        shortBody_ && lanes.count.known() ? kUnrolledWindow : 1);
+        shortBody_ && lanes.count.known() && (!along || loadsAreCheap()) ? kUnrolledWindow : 1);
   }
 
   void reduceInOrder(const LoopNest &nest, std::optional<unsigned> along, const Lanes &lanes) {
@@ -91,7 +110,7 @@ private:
     unsigned along = outputs_.back();
     const Index &extent = row.extents[along];
     int64_t wide = width_ * kChains;
-    Index wideEnd = width_ > 1 && shortBody_ ? extent / wide * wide : 0;
+    Index wideEnd = width_ > 1 && shortBody_ && loadsAreCheap() ? extent / wide * wide : 0;
     emit_.loop(0, wideEnd, wide, [&](const Index &i) { body({row.at(along, i), along, wide}); });
     emit_.vectorLoop(wideEnd, extent, width_, {},
                      [&](const Index &i, const Lanes &lanes, const Values &none) {
@@ -104,6 +123,53 @@ private:
     forEachPart(outputsPerTask(), width_ * kChains, [&](const LoopNest &part) {
       forEachPoint(emit_, part, ArrayRef(outputs_).drop_back(), [&](const LoopNest &row) {
         forEachWideVector(row, [&](const Point &at) { reduceInOrder(at.nest, at.loop, at.lanes); });
+      });
+    });
+  }
+
+  /// Reduces `count` neighbouring lines side by side, so that each shared element is loaded once.
+  void reduceLines(const LoopNest &nest, int64_t count, const Lanes &lanes) {
+    unsigned line = outputs_[outputs_.size() - 2];
+    auto pointOf = [&](const LoopNest &at, int64_t i) {
+      return Point(at.at(line, i), outputs_.back(), lanes);
+    };
+    size_t results = formula_.accumulatorTypes().size();
+    auto own = [&](const Values &all, int64_t i) {
+      return Values(ArrayRef(all).slice(i * results, results));
+    };
+    Values all;
+    for (int64_t i = 0; i < count; ++i)
+      llvm::append_range(all, formula_.start(pointOf(nest, i)));
+    all = forEachPoint(
+        emit_, nest, steps_, all,
+        [&](const LoopNest &at, const Values &current) {
+          Values next;
+          for (int64_t i = 0; i < count; ++i)
+            llvm::append_range(next, formula_.step(pointOf(at, i), own(current, i)));
+          return next;
+        },
+        count > 1 ? kUnrolledWindow : 1);
+    for (int64_t i = 0; i < count; ++i)
+      formula_.finish(pointOf(nest, i), own(all, i));
+  }
+
+  void emitWindows() {
+    unsigned line = outputs_[outputs_.size() - 2];
+    unsigned along = outputs_.back();
+    Index planeSize = nest_.extents[along] * min(nest_.extents[line], 16 * kChains);
+    forEachPart(max(outputsPerTask(), planeSize), width_, [&](const LoopNest &part) {
+      forEachPoint(emit_, part, ArrayRef(outputs_).drop_back(2), [&](const LoopNest &plane) {
+        auto emitFrom = [&](const Index &first, int64_t count) {
+          LoopNest at = plane.at(line, first);
+          emit_.vectorLoop(0, at.extents[along], width_, {},
+                           [&](const Index &i, const Lanes &lanes, const Values &none) {
+                             reduceLines(at.at(along, i), count, lanes);
+                             return none;
+                           });
+        };
+        Index whole = plane.extents[line] / kChains * kChains;
+        emit_.loop(0, whole, kChains, [&](const Index &i) { emitFrom(i, kChains); });
+        emit_.loop(whole, plane.extents[line], 1, [&](const Index &i) { emitFrom(i, 1); });
       });
     });
   }

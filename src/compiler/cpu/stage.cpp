@@ -6,6 +6,7 @@
 #include "compiler/cpu/generator.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/rows.h"
+#include "compiler/graph/rewrites.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/Pass.h"
@@ -29,9 +30,15 @@ bool isTiny(linalg::GenericOp op) {
 StringRef emitKernel(const KernelBody &body) {
   if (body.parts.size() > 1) {
     emitRowBlocks(body);
-    return "rows";
+    return graph::reusesInputs(body.kernel.parts.front().root()) ? "attention" : "rows";
   }
   const Formula &formula = body.parts.front();
+  SmallVector<linalg::GenericOp> ops = body.kernel.ops();
+  if (auto borders = ops.front()->getAttrOfType<DenseI64ArrayAttr>(graph::kBordersAttr);
+      borders && ops.size() == 1) {
+    emitBorders(body.emit, formula, borders);
+    return "borders";
+  }
   std::optional<ContractionPlan> plan =
       planContraction(formula, body.emit.settings.cpu,
                       [&](unsigned access) { return body.isConstant(formula.bufferOf(access)); });
@@ -42,9 +49,9 @@ StringRef emitKernel(const KernelBody &body) {
   Pointer prepacked;
   if (plan->source == RightSource::Prepacked) {
     ConstantPacking packing(*plan);
-    prepacked =
-        body.packed(formula.bufferOf(plan->right),
-                    {packing.elementCount(), std::bind_front(&ConstantPacking::pack, packing)});
+    prepacked = body.packed(
+        formula.bufferOf(plan->right),
+        {*packedSizeOf(*plan).known(), std::bind_front(&ConstantPacking::pack, packing)});
   }
   emitContraction(body.emit, formula, *plan, prepacked, Threading::Parallel);
   return "contraction";
@@ -56,7 +63,8 @@ struct EmitCpuKernelsPass : PassWrapper<EmitCpuKernelsPass, OperationPass<Module
 
   void runOnOperation() override {
     getOperation().walk([](ModuleOp module) {
-      outlineKernels(module, generalizeHostOps(module, kTinyIterations + 1), generatorFor);
+      outlineKernels(module, generalizeHostOps(module, kTinyIterations + 1),
+                     graph::Fusion::Attention, generatorFor);
     });
   }
 };

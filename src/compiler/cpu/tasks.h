@@ -9,6 +9,8 @@ enum class Threading : uint8_t { Serial, Parallel };
 
 /// About how many cycles a task should last: long enough to pay for waking a thread.
 inline constexpr double kTaskCycles = 24000;
+/// With this many tasks a thread, an uneven split costs little.
+inline constexpr int64_t kTasksPerThread = 8;
 
 /// How many points that cost `cycles` each make a task. At least 1.
 Index pointsPerTask(const Index &repeats, double cycles);

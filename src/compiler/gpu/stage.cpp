@@ -53,7 +53,7 @@ void emitGpuKernels(ModuleOp module) {
   std::unique_ptr<device::Target> target = device::targetOf(module);
   SmallVector<linalg::GenericOp> ops = generalizeHostOps(module, /*minCopied=*/0);
   DenseSet<Operation *> inKernels;
-  outlineKernels(module, ops, [&](const graph::Kernel &kernel) {
+  outlineKernels(module, ops, graph::Fusion::Rows, [&](const graph::Kernel &kernel) {
     inKernels.insert_range(kernel.ops());
     return target && staysOnHost(kernel, *target) ? cpu::generatorFor(kernel) : &kGenerator;
   });

@@ -1,5 +1,6 @@
 #include "compiler/graph/kernels.h"
 
+#include "compiler/graph/attention.h"
 #include "compiler/graph/overlap.h"
 #include "compiler/graph/rewrites.h"
 
@@ -146,48 +147,83 @@ bool prependStart(FusedOps &group, const FusedOps &earlier) {
   return true;
 }
 
-/// How many leading dimensions of all written buffers each op walks with the same parallel loops.
-unsigned sharedRowRank(const Kernel &kernel) {
-  SetVector<Value> written = kernel.written();
-  unsigned rank = UINT_MAX;
-  for (const FusedOps &part : kernel.parts) {
-    ArrayRef<AffineExpr> rows = resultMap(part.root()).getResults();
-    for (Member member : part.members) {
-      if (llvm::any_of(buffersReadByBody(member.op), [&](Value v) { return written.contains(v); }))
-        return 0;
-      for (OpOperand &operand : member.op->getOpOperands()) {
-        if (!written.contains(operand.get()))
-          continue;
-        AffineMap map = member.mapOf(operand);
-        if (!map.isProjectedPermutation())
-          return 0;
-        auto firstDifferent = llvm::mismatch(rows, map.getResults()).first;
-        rank = std::min<unsigned>(rank, firstDifferent - rows.begin());
-      }
+/// The parallel loops with which a part walks the leading dimensions of all of `passed`.
+SmallVector<unsigned> leadingLoops(const FusedOps &part, const SetVector<Value> &passed) {
+  std::optional<ArrayRef<AffineExpr>> rows;
+  for (Member member : part.members) {
+    if (llvm::any_of(buffersReadByBody(member.op), [&](Value v) { return passed.contains(v); }))
+      return {};
+    for (OpOperand &operand : member.op->getOpOperands()) {
+      if (!passed.contains(operand.get()))
+        continue;
+      AffineMap map = member.mapOf(operand);
+      if (!map.isProjectedPermutation())
+        return {};
+      ArrayRef<AffineExpr> indices = map.getResults();
+      rows = indices.take_front(llvm::mismatch(indices, rows.value_or(indices)).first -
+                                indices.begin());
     }
   }
-  return rank;
+  SmallVector<unsigned> loops;
+  for (AffineExpr row : rows.value_or(ArrayRef<AffineExpr>())) {
+    if (!resultMap(part.root()).getResultPosition(row))
+      break;
+    loops.push_back(cast<AffineDimExpr>(row).getPosition());
+  }
+  return loops;
+}
+
+/// One kernel of `parts`, if they all work on the same rows.
+std::optional<Kernel> joinOnRows(ArrayRef<FusedOps> parts) {
+  Kernel kernel{llvm::to_vector<1>(parts)};
+  if (hasEvidentOverlap(kernel))
+    return std::nullopt;
+  SetVector<Value> passed = kernel.passed();
+  size_t rank = SIZE_MAX;
+  for (const FusedOps &part : parts)
+    rank = std::min(rank, kernel.rowLoops.emplace_back(leadingLoops(part, passed)).size());
+  for (SmallVector<unsigned> &loops : kernel.rowLoops)
+    loops.truncate(rank);
+  return rank > 0 ? std::optional(kernel) : std::nullopt;
+}
+
+bool isProduct(const Kernel &kernel) { return llvm::any_of(kernel.ops(), reusesInputs); }
+
+bool readsResultOf(const Kernel &later, const Kernel &earlier) {
+  SetVector<Value> written = earlier.written();
+  return llvm::any_of(later.buffers(), [&](Value buffer) { return written.contains(buffer); });
 }
 
 bool appendOnSameRows(Kernel &kernel, const FusedOps &part) {
-  Kernel joined = kernel;
-  joined.parts.push_back(part);
-  SetVector<Value> written = kernel.written();
-  bool connected =
-      llvm::any_of(Kernel{{part}}.buffers(), [&](Value v) { return written.contains(v); });
-  if (!connected || joined.parts.size() > kMaxParts ||
-      llvm::none_of(joined.parts, [](const FusedOps &each) { return each.reduces(); }) ||
-      llvm::any_of(joined.ops(), reusesInputs) || hasEvidentOverlap(joined))
+  SmallVector<FusedOps> parts(kernel.parts);
+  parts.push_back(part);
+  if (!readsResultOf({{part}}, kernel) || parts.size() > kMaxParts || isProduct(kernel) ||
+      isProduct({{part}}) || llvm::none_of(parts, std::mem_fn(&FusedOps::reduces)))
     return false;
-  joined.rowRank = sharedRowRank(joined);
-  if (joined.rowRank == 0)
-    return false;
-  kernel = joined;
-  return true;
+  std::optional<Kernel> joined = joinOnRows(parts);
+  if (joined)
+    kernel = *joined;
+  return joined.has_value();
+}
+
+/// Makes one kernel of the last three, if they are an attention.
+void joinAttention(SmallVectorImpl<Kernel> &kernels) {
+  ArrayRef<Kernel> last = ArrayRef(kernels).take_back(3);
+  if (last.size() < 3 || !isProduct(last[0]) || isProduct(last[1]) || !isProduct(last[2]) ||
+      last[0].parts.size() > 1 || llvm::none_of(last[1].ops(), exponentiates) ||
+      !readsResultOf(last[1], last[0]) || !readsResultOf(last[2], last[1]))
+    return;
+  SmallVector<FusedOps> parts;
+  for (const Kernel &kernel : last)
+    llvm::append_range(parts, kernel.parts);
+  if (std::optional<Kernel> joined = joinOnRows(parts)) {
+    kernels.pop_back_n(2);
+    kernels.back() = *joined;
+  }
 }
 
 /// `ops` have nothing between them that reads or writes memory.
-void formKernelsOfRun(ArrayRef<GenericOp> ops, SmallVectorImpl<Kernel> &kernels) {
+SmallVector<Kernel, 0> formKernelsOfRun(ArrayRef<GenericOp> ops, Fusion fusion) {
   SmallVector<FusedOps> groups;
   for (GenericOp op : ops) {
     if (!groups.empty() && appendConsumer(groups.back(), op))
@@ -197,9 +233,14 @@ void formKernelsOfRun(ArrayRef<GenericOp> ops, SmallVectorImpl<Kernel> &kernels)
       groups.pop_back();
     groups.push_back(group);
   }
-  for (auto [position, group] : llvm::enumerate(groups))
-    if (position == 0 || !appendOnSameRows(kernels.back(), group))
+  SmallVector<Kernel, 0> kernels;
+  for (const FusedOps &group : groups) {
+    if (kernels.empty() || !appendOnSameRows(kernels.back(), group))
       kernels.push_back({{group}});
+    if (fusion == Fusion::Attention)
+      joinAttention(kernels);
+  }
+  return kernels;
 }
 
 } // namespace
@@ -268,6 +309,16 @@ SetVector<Value> Kernel::buffers() const {
   return all;
 }
 
+SetVector<Value> Kernel::passed() const {
+  SetVector<Value> targets = written();
+  SetVector<Value> seen, all;
+  for (const FusedOps &part : parts)
+    for (Value buffer : Kernel{{part}}.buffers())
+      if (!seen.insert(buffer) && targets.contains(buffer))
+        all.insert(buffer);
+  return all;
+}
+
 bool Kernel::owns(Value buffer) const {
   auto alloc = buffer.getDefiningOp<memref::AllocOp>();
   SmallVector<GenericOp> all = ops();
@@ -280,7 +331,7 @@ bool Kernel::owns(Value buffer) const {
   });
 }
 
-SmallVector<Kernel, 0> formKernels(Block &block, bool fuse) {
+SmallVector<Kernel, 0> formKernels(Block &block, Fusion fusion) {
   SmallVector<Kernel, 0> kernels;
   SmallVector<GenericOp> run;
   for (Operation &op : block) {
@@ -290,10 +341,10 @@ SmallVector<Kernel, 0> formKernels(Block &block, bool fuse) {
       run.push_back(generic);
     bool passable = isCheck(&op) || isa<memref::AllocOp, memref::AllocaOp>(op) ||
                     (op.getNumRegions() == 0 && isMemoryEffectFree(&op));
-    if (!fuse || !(joins || passable))
-      formKernelsOfRun(std::exchange(run, {}), kernels);
+    if (fusion == Fusion::None || !(joins || passable))
+      kernels.append(formKernelsOfRun(std::exchange(run, {}), fusion));
   }
-  formKernelsOfRun(run, kernels);
+  kernels.append(formKernelsOfRun(run, fusion));
   return kernels;
 }
 

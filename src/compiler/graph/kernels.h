@@ -28,22 +28,32 @@ struct FusedOps {
 };
 
 /// Loop nests that run one after another on a block of rows while it is in the cache. The rows are
-/// the first `rowRank` dimensions of every buffer that is written.
+/// the first dimensions of every buffer that one of them writes and another uses.
 struct Kernel {
   llvm::SmallVector<FusedOps, 1> parts;
-  unsigned rowRank = 0;
+  /// If there are several parts, the loops with which each walks the rows.
+  llvm::SmallVector<llvm::SmallVector<unsigned>, 1> rowLoops = {};
 
   llvm::SmallVector<mlir::linalg::GenericOp> ops() const;
   /// The buffers that it writes, and all that it uses.
   llvm::SetVector<mlir::Value> written() const;
   llvm::SetVector<mlir::Value> buffers() const;
+  /// The buffers that one part writes and another uses.
+  llvm::SetVector<mlir::Value> passed() const;
   /// Whether `buffer` is a temporary that nothing else uses.
   bool owns(mlir::Value buffer) const;
 };
 
+enum class Fusion : uint8_t {
+  None,
+  Rows,
+  /// Also the two products around a softmax.
+  Attention,
+};
+
 /// The kernels of a block, in order. Each may run in the place of its last op, provided that its
 /// `possibleOverlaps` do not occur. An op in no kernel is left to plain loops.
-llvm::SmallVector<Kernel, 0> formKernels(mlir::Block &block, bool fuse);
+llvm::SmallVector<Kernel, 0> formKernels(mlir::Block &block, Fusion fusion);
 
 /// `constant + sum(coefficients[i] * loop i)`
 struct LinearForm {

@@ -25,7 +25,13 @@ void splitPad(RewriterBase &rewriter, tensor::PadOp pad) {
   if (pad.getRegion().isAncestor(padding.getParentRegion()))
     padding = rewriter.clone(*padding.getDefiningOp())->getResult(0);
   Value padded = tensor::EmptyOp::create(rewriter, loc, shape[0], padding.getType());
-  padded = linalg::FillOp::create(rewriter, loc, padding, padded).getResult(0);
+  auto fill = cast<linalg::LinalgOp>(*linalg::FillOp::create(rewriter, loc, padding, padded));
+  padded = linalg::generalizeNamedOp(rewriter, fill)->getResult(0);
+  SmallVector<int64_t> borders;
+  for (auto [low, high] : llvm::zip_equal(pad.getMixedLowPad(), pad.getMixedHighPad()))
+    borders.append({getConstantIntValue(low).value_or(-1), getConstantIntValue(high).value_or(-1)});
+  if (llvm::all_of(borders, [](int64_t width) { return width >= 0; }))
+    padded.getDefiningOp()->setAttr(kBordersAttr, rewriter.getDenseI64ArrayAttr(borders));
   SmallVector<OpFoldResult> steps(shape[0].size(), rewriter.getIndexAttr(1));
   padded =
       tensor::InsertSliceOp::create(rewriter, loc, pad.getSource(), padded, pad.getMixedLowPad(),
@@ -102,6 +108,8 @@ struct NormalizePass : PassWrapper<NormalizePass, OperationPass<ModuleOp>> {
     generalize(rewriter);
     for (GenericOp op : rewritableOps(getOperation()))
       detachDestinations(op);
+    llvm::for_each(rewritableOps(getOperation()), splitSpreadWindows);
+    generalize(rewriter);
 
     RewritePatternSet patterns(&getContext());
     linalg::ControlDropUnitDims control;
@@ -114,7 +122,6 @@ struct NormalizePass : PassWrapper<NormalizePass, OperationPass<ModuleOp>> {
       if (isRewritable(pad))
         splitPad(rewriter, pad);
     });
-    generalize(rewriter);
   }
 };
 

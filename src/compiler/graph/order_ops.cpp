@@ -6,6 +6,7 @@
 //   %p = params                    ==>    %a = conv outs(%z)
 //   %b = scale ins(%a, %p)                %b = scale ins(%a, %p) outs(empty)
 
+#include "compiler/graph/attention.h"
 #include "compiler/graph/overlap.h"
 #include "compiler/graph/rewrites.h"
 
@@ -77,6 +78,7 @@ struct OrderOpsPass : PassWrapper<OrderOpsPass, OperationPass<ModuleOp>> {
         consumers.push_back(op);
     });
     llvm::for_each(consumers, sinkProducersOf);
+    llvm::for_each(rewritableOps(getOperation()), gatherAttention);
 
     OpBuilder builder(&getContext());
     for (GenericOp op : rewritableOps(getOperation()))

@@ -10,6 +10,14 @@ std::unique_ptr<mlir::Pass> createNormalizePass();
 std::unique_ptr<mlir::Pass> createFoldConstantsPass();
 std::unique_ptr<mlir::Pass> createFuseElementwisePass();
 std::unique_ptr<mlir::Pass> createOrderOpsPass();
+std::unique_ptr<mlir::Pass> createChooseLayoutsPass();
+
+/// Replaces a convolution of an image that was spread out with zeros; leaves any other op.
+void splitSpreadWindows(mlir::linalg::GenericOp op);
+
+/// On the fill behind a pad: for each loop, how many of its first and of its last iterations are
+/// padding. The box that is left will be overwritten, so it need not be filled.
+inline constexpr const char *kBordersAttr = "rt.borders";
 
 /// Whether `op` is part of a GPU kernel.
 bool isDeviceCode(mlir::Operation *op);

@@ -10,6 +10,7 @@ void addGraphStage(mlir::OpPassManager &passes) {
   passes.addPass(graph::createFoldConstantsPass());
   passes.addPass(graph::createFuseElementwisePass());
   passes.addPass(graph::createOrderOpsPass());
+  passes.addPass(graph::createChooseLayoutsPass());
   addBufferizeStep(passes);
 }
 
