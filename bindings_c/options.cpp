@@ -36,6 +36,15 @@ rt_error *rt_options_on_warning(rt_options *options, rt_text_callback callback, 
   });
 }
 
+rt_error *rt_options_on_progress(rt_options *options, rt_progress_callback callback,
+                                 void *user_data) {
+  return guarded([&] {
+    require(options, "options must not be null");
+    unwrap(options)->onProgress = callback;
+    unwrap(options)->progressUserData = user_data;
+  });
+}
+
 rt_error *rt_options_bind_symbol(rt_options *options, const char *name, void *address) {
   return guarded([&] {
     require(options && name && address, "options, name and address must not be null");

@@ -21,7 +21,7 @@ target_link_libraries(python_core PRIVATE runtime Python::NumPy)
 target_include_directories(python_core PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libruntime
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/libruntime
      libruntime/*.py libruntime/*.pyi libruntime/py.typed)
 foreach(file ${files})
   set(original ${CMAKE_CURRENT_SOURCE_DIR}/libruntime/${file})
@@ -29,6 +29,12 @@ foreach(file ${files})
                      COMMAND ${CMAKE_COMMAND} -E copy ${original} ${package}/${file} VERBATIM)
   list(APPEND copies ${package}/${file})
 endforeach()
+# A wheel's entry points, so that PyTorch finds the backend in the build tree too.
+set(metadata ${PROJECT_BINARY_DIR}/python/libruntime.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+     CONTENT "Metadata-Version: 2.1\nName: libruntime\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+     CONTENT "[torch_dynamo_backends]\nlibruntime = libruntime._torch.backend:compile_graph\n")
 add_custom_target(python_package ALL DEPENDS python_core ${copies})
 
 # A wheel holds all the binaries side by side. Deferred, because the tools are defined later.

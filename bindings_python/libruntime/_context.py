@@ -1,17 +1,14 @@
 """Compiling and loading."""
 
 import os
-import sys
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import FrameType
 from typing import Any, TypeAlias
 
 from . import _core, _imports
-from ._errors import Code, CompileWarning, Error
+from ._errors import Code, Error
 from ._module import Module
+from ._report import reported
 
 Source: TypeAlias = str | bytes | bytearray | memoryview | os.PathLike[str]
 Imports: TypeAlias = Mapping[str, object]
@@ -56,8 +53,8 @@ class Context:
         if isinstance(source, os.PathLike):
             options.setdefault("source_name", source)
         ir = _ir(source, "source")
-        with _reported() as messages:
-            text = self._handle.dump(ir, after, _with_schedule_read(options), messages)
+        with reported() as report:
+            text = self._handle.dump(ir, after, _with_schedule_read(options), report)
         return text.decode(errors="replace")
 
     def devices(self) -> list[Device]:
@@ -87,8 +84,8 @@ def _open(
     imports: Imports | None,
 ) -> Module:
     kept = dict(imports or {})
-    with _reported() as messages:
-        return Module(step(source, options, _imports.resolve(kept), messages), kept)
+    with reported() as report:
+        return Module(step(source, options, _imports.resolve(kept), report), kept)
 
 
 def _ir(source: Source, role: str) -> bytes:
@@ -114,26 +111,3 @@ def _with_schedule_read(options: dict[str, Any]) -> dict[str, Any]:
         return options
     name = {"schedule_name": schedule} if isinstance(schedule, os.PathLike) else {}
     return name | options | {"schedule": _ir(schedule, "schedule")}
-
-
-@contextmanager
-def _reported() -> Iterator[list[bytes]]:
-    """A list for the compiler's messages, which become warnings at the user's own line."""
-    messages: list[bytes] = []
-    try:
-        yield messages
-    finally:
-        for message in messages:
-            text = message.decode(errors="replace").rstrip("\n")
-            warnings.warn(text, CompileWarning, stacklevel=_frames_to_user())
-
-
-def _frames_to_user() -> int:
-    frame: FrameType | None = sys._getframe(1)
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").split(".")[0] in (
-        __package__,
-        "contextlib",
-    ):
-        frame, level = frame.f_back, level + 1
-    return level

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from ._parameter import Parameter
+from ._report import Report
 
 version: str
 
@@ -18,12 +19,12 @@ class Context:
         source: str | bytes,
         options: dict[str, Any],
         imports: dict[str, object],
-        warnings: list[bytes],
+        report: Report,
         /,
     ) -> Module: ...
     load = compile
     def dump(
-        self, source: bytes, after: str, options: dict[str, Any], warnings: list[bytes], /
+        self, source: bytes, after: str, options: dict[str, Any], report: Report, /
     ) -> bytes: ...
     def devices(self) -> list[tuple[str, str, int, str]]: ...
     def backend_problems(self) -> list[str]: ...

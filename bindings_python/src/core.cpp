@@ -44,21 +44,34 @@ struct Texts {
   bool exhausted = false;
 };
 
-/// Runs a step of the compiler or loader without the GIL. Even if it fails, its warnings are added
-/// to `warnings`.
+/// An exception, such as the one for Ctrl-C, stays set and stops the compile.
+int reportStep(void *report, const char *step) noexcept {
+  GilLock lock;
+  Py_XDECREF(parkingAtExit(
+      [&] { return PyObject_CallMethod(static_cast<PyObject *>(report), "step", "y", step); }));
+  return PyErr_Occurred() ? 1 : 0;
+}
+
+/// Runs a step of the compiler or loader without the GIL. `report.step` hears of its progress. Even
+/// if it fails, its warnings are added to `report.warnings`.
 template <typename Step>
-void runStep(rt_options *options, nb::list &warnings, Step step) {
+void runStep(rt_options *options, nb::handle report, Step step) {
   Texts texts;
   check(rt_options_on_warning(options, Texts::add, &texts));
+  check(rt_options_on_progress(options, reportStep, report.ptr()));
   rt_error *error = withoutGil(step);
-  warnings.extend(texts.toList());
+  if (PyErr_Occurred()) {
+    rt_error_destroy(error);
+    throw nb::python_error();
+  }
+  report.attr("warnings").attr("extend")(texts.toList());
   check(error);
 }
 
 /// `source` is the bytes themselves, or a path as a str. An import is an address or a callable.
 template <auto fromBytes, auto fromFile>
 ModuleRef openModule(const Context &context, nb::handle source, const nb::dict &keywords,
-                     const nb::dict &imports, nb::list warnings) {
+                     const nb::dict &imports, nb::handle report) {
   auto module = std::make_shared<Module>(context.handle);
   OptionsPtr options = toOptions(keywords);
   for (auto [name, import] : imports) {
@@ -71,12 +84,12 @@ ModuleRef openModule(const Context &context, nb::handle source, const nb::dict &
   if (PyBytes_Check(source.ptr())) {
     const char *bytes = PyBytes_AS_STRING(source.ptr());
     size_t size = PyBytes_GET_SIZE(source.ptr());
-    runStep(options.get(), warnings, [&] {
+    runStep(options.get(), report, [&] {
       return fromBytes(context.handle.get(), bytes, size, options.get(), &module->handle);
     });
   } else {
     std::string path = toName(source);
-    runStep(options.get(), warnings, [&] {
+    runStep(options.get(), report, [&] {
       return fromFile(context.handle.get(), path.c_str(), options.get(), &module->handle);
     });
   }
@@ -84,12 +97,12 @@ ModuleRef openModule(const Context &context, nb::handle source, const nb::dict &
 }
 
 nb::object dump(const Context &context, const nb::bytes &source, nb::handle stage,
-                const nb::dict &keywords, nb::list warnings) {
+                const nb::dict &keywords, nb::handle report) {
   OptionsPtr options = toOptions(keywords);
   std::string stageName = toName(stage);
   std::string_view bytes(source.c_str(), source.size());
   Texts text;
-  runStep(options.get(), warnings, [&] {
+  runStep(options.get(), report, [&] {
     return rt_dump(context.handle.get(), bytes.data(), bytes.size(), options.get(),
                    stageName.c_str(), Texts::add, &text);
   });

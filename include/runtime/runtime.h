@@ -157,6 +157,15 @@ typedef void (*rt_text_callback)(void *user_data, const char *text, size_t size)
 RT_API rt_error *rt_options_on_warning(rt_options *options, rt_text_callback callback,
                                        void *user_data);
 
+/* Takes the name of the compiler's current step, which is valid during the call only. Any result
+ * but 0 stops the compile, which then fails with RT_ERROR_HOST. */
+typedef int (*rt_progress_callback)(void *user_data, const char *step);
+
+/* Is called about ten times a second while a compile lasts, on the compiling thread. It is not
+ * called with `isolation=none`. */
+RT_API rt_error *rt_options_on_progress(rt_options *options, rt_progress_callback callback,
+                                        void *user_data);
+
 /* A host function. `args` are borrowed. It fills `results`, which come with their kind and element
  * type set; a buffer there is copied, and then released if it has an owner. It may run on several
  * threads at once. */

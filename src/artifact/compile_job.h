@@ -12,6 +12,9 @@ struct CompileRequest {
   Options options;
   /// If set, stop after this stage and reply with text.
   std::string dumpAfter;
+  /// These stay in the engine.
+  rt_progress_callback onProgress = nullptr;
+  void *progressUserData = nullptr;
 };
 
 struct CompileReply {

@@ -22,6 +22,10 @@ Configuration Configuration::overlaidWith(const Configuration *over) const {
     merged.onWarning = over->onWarning;
     merged.warningUserData = over->warningUserData;
   }
+  if (over->onProgress) {
+    merged.onProgress = over->onProgress;
+    merged.progressUserData = over->progressUserData;
+  }
   return merged;
 }
 

@@ -43,6 +43,8 @@ public:
   Bindings bindings;
   rt_text_callback onWarning = nullptr;
   void *warningUserData = nullptr;
+  rt_progress_callback onProgress = nullptr;
+  void *progressUserData = nullptr;
 
 private:
   OptionSettings settings_;

@@ -39,6 +39,8 @@ std::unique_ptr<Module> Context::makeModule(std::string_view artifact,
 std::string Context::runCompiler(std::string source, std::string_view stage,
                                  const Configuration &configuration) {
   CompileRequest request{std::move(source), configuration.options(), std::string(stage)};
+  request.onProgress = configuration.onProgress;
+  request.progressUserData = configuration.progressUserData;
   deviceToLoadOn(request.options); // for its errors, which should not wait for the compiler
   if (request.options.targets.empty())
     if (std::shared_ptr<Device> device = devices_.find(request.options.device))

@@ -1,6 +1,7 @@
 #include "program.h"
 
 #include "files.h"
+#include "progress.h"
 
 namespace rt::cli {
 namespace {
@@ -37,12 +38,24 @@ void warnOfCompileOptions(const OptionValues &options) {
                    " has no effect on a module that is already compiled");
 }
 
-Handle<rt_options> makeListeningOptions(const OptionValues &values, WarningHandler &onWarning) {
+/// Where a compile's warnings and progress go.
+struct Listener {
+  WarningHandler onWarning;
+  Progress progress;
+};
+
+Handle<rt_options> makeListeningOptions(const OptionValues &values, Listener &listener) {
   Handle<rt_options> options = makeOptions(values);
-  auto forward = [](void *handler, const char *text, size_t size) {
-    (*static_cast<WarningHandler *>(handler))({text, size});
+  auto warn = [](void *self, const char *text, size_t size) {
+    static_cast<Listener *>(self)->progress.clear();
+    static_cast<Listener *>(self)->onWarning({text, size});
   };
-  throwIfError(rt_options_on_warning(options.get(), forward, &onWarning));
+  auto advance = [](void *self, const char *step) {
+    static_cast<Listener *>(self)->progress.show(step);
+    return 0;
+  };
+  throwIfError(rt_options_on_warning(options.get(), warn, &listener));
+  throwIfError(rt_options_on_progress(options.get(), advance, &listener));
   return options;
 }
 
@@ -80,7 +93,8 @@ void Program::requireSource(const std::string &command) const {
 }
 
 Handle<rt_module> Program::build(const OptionValues &overrides, WarningHandler onWarning) const {
-  Handle<rt_options> options = makeListeningOptions(overrides, onWarning);
+  Listener listener{std::move(onWarning), {}};
+  Handle<rt_options> options = makeListeningOptions(overrides, listener);
   rt_module *module = nullptr;
   try {
     auto make = isCompiled() ? rt_load : rt_compile;
@@ -92,8 +106,8 @@ Handle<rt_module> Program::build(const OptionValues &overrides, WarningHandler o
 }
 
 std::string Program::dump(const std::string &stage) const {
-  WarningHandler onWarning = printMessage;
-  Handle<rt_options> options = makeListeningOptions({}, onWarning);
+  Listener listener{printMessage, {}};
+  Handle<rt_options> options = makeListeningOptions({}, listener);
   std::string text;
   throwIfError(rt_dump(context(), bytes_.data(), bytes_.size(), options.get(), stage.c_str(),
                        appendText, &text));

@@ -17,6 +17,8 @@ std::string placeOf(Location loc) {
   auto place = loc->findInstanceOf<FileLineColRange>();
   if (!place)
     return "";
+  if (place.getStartLine() == 0)
+    return place.getFilename().str() + ": ";
   return (place.getFilename().getValue() + ":" + Twine(place.getStartLine()) + ":" +
           Twine(place.getStartColumn()) + ": ")
       .str();

@@ -17,6 +17,7 @@ namespace {
 using protocol::Kind;
 
 constexpr std::chrono::milliseconds kCheckPeriod{10};
+constexpr std::chrono::milliseconds kProgressPeriod{100};
 constexpr size_t kMaxPrinted = size_t{16} << 20;
 constexpr size_t kMaxPrintedInCrash = 2000;
 
@@ -141,6 +142,18 @@ void WorkerJob::enforceLimits() {
     throw Error(RT_ERROR_LIMIT, "the compile took longer than max_compile_seconds (" +
                                     std::to_string(seconds) + "), and was stopped" + inStep());
   enforceMemoryLimit();
+  reportProgress(now);
+}
+
+void WorkerJob::reportProgress(Clock::time_point now) {
+  if (!request_.onProgress || !wasStarted() || now - lastProgress_ < kProgressPeriod)
+    return;
+  lastProgress_ = now;
+  // Steps nest, as in "cse, in rt-graph". The outermost is the one that users know.
+  size_t last = step_.rfind(", in ");
+  const char *stage = step_.c_str() + (last == std::string::npos ? 0 : last + strlen(", in "));
+  if (request_.onProgress(request_.progressUserData, stage) != 0)
+    throw Error(RT_ERROR_HOST, "the progress callback stopped the compile" + inStep());
 }
 
 void WorkerJob::enforceMemoryLimit() {

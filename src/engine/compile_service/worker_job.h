@@ -28,6 +28,7 @@ private:
   void collectOutput();
   void enforceLimits();
   void enforceMemoryLimit();
+  void reportProgress(Clock::time_point now);
   std::string inStep() const;
   [[noreturn]] void reportDeath();
 
@@ -35,6 +36,7 @@ private:
   const CompileRequest &request_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point lastCheck_ = start_;
+  Clock::time_point lastProgress_ = start_;
   bool workerEnded_ = false;
   bool outputOpen_ = true;
   std::string step_;
