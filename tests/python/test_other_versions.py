@@ -45,6 +45,20 @@ def test_ops_that_every_version_has(path):
     assert_array_equal(module["mask"](), np.arange(105).reshape(7, 15) % 3 == 0)
 
 
+@pytest.mark.parametrize(
+    "path", [path for path in SAVED if path.name[:2] == "24"], ids=lambda path: path.name
+)
+def test_ops_of_torch_mlir(path):
+    scan, scatter, sort, top, attention = compiled(path)["tm_tensor"](
+        [3, 1, 4, 2], [[0], [0], [3], [1]]
+    )
+    assert_array_equal(scan, [10, 13, 14, 18])
+    assert_array_equal(scatter, [7, 3, 4, 6])
+    assert_array_equal(sort, [1, 2, 3, 4])
+    assert_array_equal(top, [2, 0])
+    assert_array_equal(attention, [[[3.5, 1.5], [3.5, 1.5]]])
+
+
 @saved_until(21)
 def test_ops_of_mlir_21(path):
     module = compiled(path)

@@ -97,21 +97,34 @@ bool takesAllFunctions(Operation *transform, ModuleOp module, const TransformSta
          });
 }
 
+LogicalResult runWorkarounds(Session &session, void (*add)(StringRef, OpPassManager &),
+                             StringRef passName) {
+  auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
+  add(passName, passes);
+  return passes.empty() ? success() : passes.run(session.module);
+}
+
 } // namespace
 
-LogicalResult guardAsInPipeline(Session &session, Operation *transform,
-                                const TransformState &state) {
-  auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
+FailureOr<StringRef> guardAsInPipeline(Session &session, Operation *transform,
+                                       const TransformState &state) {
+  StringRef passName;
   if (auto apply = dyn_cast<transform::ApplyRegisteredPassOp>(transform)) {
-    addGuardFor(apply.getPassName(), passes);
+    passName = apply.getPassName();
   } else if (auto bufferize = dyn_cast<transform::OneShotBufferizeOp>(transform)) {
     // Without this upstream refuses a loop that yields a new tensor.
     bufferize.setAllowReturnAllocsFromLoops(true);
-    addGuardFor("one-shot-bufferize", passes);
+    passName = "one-shot-bufferize";
   }
-  if (passes.empty() || !takesAllFunctions(transform, session.module, state))
-    return success();
-  return passes.run(session.module);
+  if (passName.empty() || !takesAllFunctions(transform, session.module, state))
+    return StringRef();
+  if (failed(runWorkarounds(session, addGuardFor, passName)))
+    return failure();
+  return passName;
+}
+
+LogicalResult repairAsInPipeline(Session &session, StringRef passName) {
+  return passName.empty() ? success() : runWorkarounds(session, addRepairFor, passName);
 }
 
 LogicalResult prepareIfConverting(Session &session, Operation *transform, TransformState &state) {

@@ -13,7 +13,9 @@ mlir::LogicalResult prepareIfConverting(Session &session, mlir::Operation *trans
                                         mlir::transform::TransformState &state);
 
 /// Gives a pass or a bufferization in a schedule the workarounds that it would get in a pipeline.
-mlir::LogicalResult guardAsInPipeline(Session &session, mlir::Operation *transform,
-                                      const mlir::transform::TransformState &state);
+/// Returns the name to hand to `repairAsInPipeline` once the transform has run.
+mlir::FailureOr<llvm::StringRef> guardAsInPipeline(Session &session, mlir::Operation *transform,
+                                                   const mlir::transform::TransformState &state);
+mlir::LogicalResult repairAsInPipeline(Session &session, llvm::StringRef passName);
 
 } // namespace rt

@@ -102,8 +102,10 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
   StepScope step(session, describe(op));
   if (skipEmptyTiling(op, results, state))
     return DiagnosedSilenceableFailure::success();
-  if (failed(prepareIfConverting(session, op, state)) ||
-      failed(guardAsInPipeline(session, op, state)) || failed(checks::prepareTiling(op, state)))
+  if (failed(prepareIfConverting(session, op, state)))
+    return DiagnosedSilenceableFailure::definiteFailure();
+  FailureOr<StringRef> guarded = guardAsInPipeline(session, op, state);
+  if (failed(guarded) || failed(checks::prepareTiling(op, state)))
     return DiagnosedSilenceableFailure::definiteFailure();
   checks::prepareSplitting(op, state);
   checks::prepareVectorization(op, state);
@@ -111,8 +113,11 @@ DiagnosedSilenceableFailure TransformMonitor::apply(const Table *table, Operatio
 
   DiagnosedSilenceableFailure outcome = original(table, op, rewriter, results, state);
   checks::finishVectorization(op, session.module);
-  if (outcome.succeeded())
+  if (outcome.succeeded()) {
     checks::finishTiling(op, session.module);
+    if (failed(repairAsInPipeline(session, *guarded)))
+      return DiagnosedSilenceableFailure::definiteFailure();
+  }
   // Such a failure is reported, if at all, after this step has ended.
   if (outcome.isSilenceableFailure())
     outcome.attachNote() << "in " << describe(op);

@@ -64,7 +64,7 @@ struct ExpandArithPass : PassWrapper<ExpandArithPass, OperationPass<ModuleOp>> {
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       if (isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp, arith::ExtFOp,
-              arith::TruncFOp, arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+              arith::TruncFOp>(op))
         ops.push_back(op);
     });
     // Not all of upstream's expansions: its minimumf and maximumf confuse the two zeros.
@@ -73,7 +73,6 @@ struct ExpandArithPass : PassWrapper<ExpandArithPass, OperationPass<ModuleOp>> {
     arith::populateExpandBFloat16Patterns(patterns);
     arith::populateExpandF4E2M1Patterns(patterns);
     arith::populateExpandF8E8M0Patterns(patterns);
-    arith::populateExpandScalingExtTruncPatterns(patterns);
     auto config = GreedyRewriteConfig()
                       .setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
                       .enableFolding(false);

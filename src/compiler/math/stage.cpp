@@ -7,6 +7,7 @@ namespace rt {
 
 void addMathStep(mlir::OpPassManager &passes) {
   // Each leaves ops for the next.
+  passes.addPass(numerics::createExpandMinifloatsPass());
   passes.addPass(numerics::createExpandComplexPass());
   passes.addPass(numerics::createExpandMathPass());
   passes.addPass(numerics::createExpandArithPass());

@@ -26,15 +26,6 @@ Type bufferTypeOf(Type tensor) {
 /// Upstream cannot copy an unranked tensor, so those are only lent.
 bool canOwn(Type tensor) { return isa<RankedTensorType>(tensor); }
 
-Value giveUp(OpBuilder &builder, Location loc, Value tensor) {
-  return ToBufferOp::create(builder, loc, bufferTypeOf(tensor.getType()), tensor,
-                            /*read_only=*/!canOwn(tensor.getType()));
-}
-
-Value takeOver(OpBuilder &builder, Location loc, Type tensor, Value buffer) {
-  return ToTensorOp::create(builder, loc, tensor, buffer, /*restrict=*/true, canOwn(tensor));
-}
-
 bool isNeverWritten(Value tensor, func::FuncOp function) {
   if (auto argument = dyn_cast<BlockArgument>(tensor)) {
     if (argument.getOwner() != &function.front())
@@ -102,17 +93,25 @@ void branchWithBuffers(BranchOpInterface branch) {
 
 void receiveBuffers(Block &block) {
   auto builder = OpBuilder::atBlockBegin(&block);
-  for (BlockArgument argument : block.getArguments()) {
-    Type type = argument.getType();
-    if (!isTensor(type))
-      continue;
-    argument.setType(bufferTypeOf(type));
-    Value tensor = takeOver(builder, argument.getLoc(), type, argument);
-    argument.replaceAllUsesExcept(tensor, tensor.getDefiningOp());
-  }
+  for (BlockArgument argument : block.getArguments())
+    if (isTensor(argument.getType()))
+      receiveAsBuffer(builder, argument);
 }
 
 } // namespace
+
+Value giveUp(OpBuilder &builder, Location loc, Value tensor) {
+  return ToBufferOp::create(builder, loc, bufferTypeOf(tensor.getType()), tensor,
+                            /*read_only=*/!canOwn(tensor.getType()));
+}
+
+void receiveAsBuffer(OpBuilder &builder, Value tensor) {
+  Type type = tensor.getType();
+  tensor.setType(bufferTypeOf(type));
+  auto received =
+      ToTensorOp::create(builder, tensor.getLoc(), type, tensor, /*restrict=*/true, canOwn(type));
+  tensor.replaceAllUsesExcept(received, received);
+}
 
 void bufferizeBranches(func::FuncOp function) {
   Region &body = function.getBody();

@@ -125,6 +125,7 @@ struct GuardBufferizationPass : PassWrapper<GuardBufferizationPass, OperationPas
 
   void runOnOperation() override {
     markOwnCasts(getOperation());
+    bufferizeUnrankedLoops(getOperation());
     DenseSet<StringRef> called;
     getOperation().walk([&](func::CallOp call) {
       if (llvm::any_of(call.getResultTypes(), isTensor))

@@ -27,6 +27,7 @@ void markOwnCasts(mlir::Operation *scope);
 /// Replaces an op that only runs its one block with that block's ops.
 void inlineOnlyBlock(mlir::Operation *op);
 
+std::unique_ptr<mlir::Pass> createResolveIndirectCallsPass();
 std::unique_ptr<mlir::Pass> createKeepValueSemanticsPass();
 std::unique_ptr<mlir::Pass> createGuardBufferizationPass();
 std::unique_ptr<mlir::Pass> createYieldInPlacePass();

@@ -9,6 +9,7 @@
 namespace rt {
 
 void addValueSemanticsStep(mlir::OpPassManager &passes) {
+  passes.addPass(createResolveIndirectCallsPass());
   // Upstream's ml_program.global_store stores uninitialized memory if the value is used again.
   passes.addPass(createImportGlobalsPass());
   passes.addPass(createKeepValueSemanticsPass());

@@ -30,6 +30,14 @@ void unshareEmptyTensors(mlir::func::FuncOp function);
 /// Makes the producer of an inserted slice, or of a materialized tensor, write to the destination.
 void computeInDestinations(mlir::func::FuncOp function);
 
+/// The tensor's buffer, for good. An unranked one is only lent.
+mlir::Value giveUp(mlir::OpBuilder &builder, mlir::Location loc, mlir::Value tensor);
+/// Turns `tensor` into a buffer that was given up, and its uses into those of a `to_tensor`.
+void receiveAsBuffer(mlir::OpBuilder &builder, mlir::Value tensor);
+
+/// Leaves no loop that carries an unranked tensor.
+void bufferizeUnrankedLoops(mlir::ModuleOp module);
+
 /// Leaves no writable tensor that lives across a branch.
 void bufferizeBranches(mlir::func::FuncOp function);
 

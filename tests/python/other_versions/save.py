@@ -22,8 +22,14 @@ def with_tool(tool, source):
 
 def with_torch_mlir(source):
     from torch_mlir import ir
+    from torch_mlir.dialects import torch
+    from torch_mlir.passmanager import PassManager
 
-    with ir.Context():
+    with ir.Context() as context:
+        torch.register_dialect(context)
+        # Python can load tm_tensor only through a pass that needs it.
+        passes = PassManager.parse("builtin.module(func.func(convert-torch-to-tmtensor))")
+        passes.run(ir.Module.parse("").operation)
         module = ir.Module.parse(source).operation
         bytecode = io.BytesIO()
         module.write_bytecode(bytecode)
@@ -41,6 +47,8 @@ def main(tool):
     version = int(re.search(rb"MLIR(\d+)", save(b"module {}")[".mlirbc"])[1])
     sources = [HERE / "common.mlir"]
     sources += [path for path in sorted(HERE.glob("until_*.mlir")) if version <= int(path.stem[6:])]
+    if tool == "torch-mlir":
+        sources.append(HERE / "tm_tensor.mlir")
     for suffix, saved in save(b"".join(path.read_bytes() for path in sources)).items():
         (HERE / "saved" / f"{version}{suffix}").write_bytes(saved)
 

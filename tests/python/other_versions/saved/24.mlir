@@ -67,6 +67,34 @@ module {
     %cst = arith.constant dense<"0x010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000010000"> : tensor<7x15xi1>
     return %cst : tensor<7x15xi1>
   }
+  func.func @tm_tensor(%arg0: tensor<4xf32>, %arg1: tensor<4x1xi32>) -> (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<2xi32>, tensor<1x2x2xf32>) {
+    %cst = arith.constant dense<1.000000e+01> : tensor<f32>
+    %cst_0 = arith.constant dense<-9.900000e+01> : tensor<2xf32>
+    %cst_1 = arith.constant dense<99> : tensor<2xi32>
+    %0:2 = tm_tensor.scan dimension(0) inclusive(false) ins(%arg0 : tensor<4xf32>) outs(%arg0, %cst : tensor<4xf32>, tensor<f32>) {
+    ^bb0(%arg2: f32, %arg3: f32):
+      %5 = arith.addf %arg2, %arg3 : f32
+      tm_tensor.yield %5 : f32
+    } -> tensor<4xf32>, tensor<f32>
+    %1 = tm_tensor.scatter {dimension_map = array<i64: 0>} unique_indices(false) ins(%arg0, %arg1 : tensor<4xf32>, tensor<4x1xi32>) outs(%arg0 : tensor<4xf32>) {
+    ^bb0(%arg2: f32, %arg3: f32):
+      %5 = arith.addf %arg2, %arg3 : f32
+      tm_tensor.yield %5 : f32
+    } -> tensor<4xf32>
+    %2 = tm_tensor.sort dimension(0) outs(%arg0 : tensor<4xf32>) {
+    ^bb0(%arg2: f32, %arg3: f32):
+      %5 = arith.cmpf ole, %arg2, %arg3 : f32
+      tm_tensor.yield %5 : i1
+    } -> tensor<4xf32>
+    %3:2 = tm_tensor.topk dimension(0) ins(%arg0 : tensor<4xf32>) outs(%cst_0, %cst_1 : tensor<2xf32>, tensor<2xi32>) {
+    ^bb0(%arg2: f32, %arg3: f32):
+      %5 = arith.cmpf ogt, %arg2, %arg3 : f32
+      tm_tensor.yield %5 : i1
+    } -> tensor<2xf32>, tensor<2xi32>
+    %expanded = tensor.expand_shape %arg0 [[0, 1, 2]] output_shape [1, 2, 2] : tensor<4xf32> into tensor<1x2x2xf32>
+    %4 = tm_tensor.attention {scale = 0.000000e+00 : f64} ins(%expanded, %expanded, %expanded : tensor<1x2x2xf32>, tensor<1x2x2xf32>, tensor<1x2x2xf32>) outs(%expanded : tensor<1x2x2xf32>) -> tensor<1x2x2xf32>
+    return %0#0, %1, %2, %3#1, %4 : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<2xi32>, tensor<1x2x2xf32>
+  }
 }
 
 {-#
