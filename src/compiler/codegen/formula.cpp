@@ -5,7 +5,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -14,20 +14,6 @@ namespace rt::codegen {
 namespace {
 
 constexpr int64_t kMaxWidth = 32;
-
-bool hasVectorForm(Operation &op) {
-  auto isScalar = [](Type type) { return type.isSignlessIntOrIndexOrFloat(); };
-  if (!llvm::all_of(op.getOperandTypes(), isScalar) || !llvm::all_of(op.getResultTypes(), isScalar))
-    return false;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
-          arith::CeilDivUIOp, arith::FloorDivSIOp>(op)) {
-    APInt divisor;
-    return matchPattern(op.getOperand(1), m_ConstantInt(&divisor)) && divisor.isStrictlyPositive();
-  }
-  return isa<linalg::IndexOp, arith::ConstantOp>(op) ||
-         (isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
-          op.hasTrait<OpTrait::Vectorizable>() && !isa<math::IPowIOp>(op));
-}
 
 double cyclesOf(GenericOp op) {
   double cycles = 0.5 * op->getNumOperands();
@@ -174,6 +160,32 @@ unsigned Formula::addAccess(Value buffer, AffineMap map) {
   return number;
 }
 
+std::optional<Spreads> Formula::spreadsAt(GenericOp op, const Point &point) const {
+  return Spreads::analyze(op, [&](Value leaf) {
+    std::optional<unsigned> access = accessBehind(op, leaf);
+    if (!access)
+      return Spread::Uniform;
+    const Access &walk = point.nest.accesses[*access];
+    Index stride = point.loop ? walk.strides[*point.loop] : 0;
+    if (!bufferOf(*access))
+      return stride.is(0) ? Spread::Uniform : stride.is(1) ? Spread::Consecutive : Spread::Varying;
+    // What an earlier op of the group has computed is in a vector already.
+    return stride.is(0) && walk.start.base && !walk.written ? Spread::Uniform : Spread::Varying;
+  });
+}
+
+std::optional<unsigned> Formula::accessBehind(GenericOp op, Value leaf) const {
+  if (Operation *index = leaf.getDefiningOp())
+    return indexAccesses_.at(index);
+  auto found = operandAccesses_.find(op.getMatchingOpOperand(cast<BlockArgument>(leaf)));
+  return found == operandAccesses_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Formula::gathersRuns(GenericOp op) const {
+  Loops loops = nest_.inMemoryOrder(nest_.parallelLoops(), mainOutput_);
+  return !ops_.reduces() && !loops.empty() && spreadsAt(op, {nest_, loops.back()});
+}
+
 int64_t Formula::chooseWidth() const {
   int64_t width = kMaxWidth;
   auto fit = [&](TypeRange types) {
@@ -186,7 +198,7 @@ int64_t Formula::chooseWidth() const {
     }
   };
   for (graph::Member member : ops_.members) {
-    if (!vectorizes(member.op))
+    if (!vectorizes(member.op) && !gathersRuns(member.op))
       return 1;
     fit(member.op.getBody()->getArgumentTypes());
     for (Operation &op : *member.op.getBody())
@@ -273,12 +285,59 @@ double Formula::cyclesPerOutput() const {
   return cycles;
 }
 
+Values Formula::evaluateLaneByLane(GenericOp op, const Point &point) const {
+  SmallVector<Values> lanes(op.getNumDpsInits());
+  for (int64_t lane = 0; lane < point.lanes.width; ++lane) {
+    Index live = min(lane, point.lanes.count - 1);
+    Point one(point.loop ? point.nest.at(*point.loop, live) : point.nest);
+    for (auto [access, vector] : point.values)
+      one.values[access] =
+          vector::ExtractOp::create(emit_, vector, getAsOpFoldResult(live.value(emit_)));
+    for (auto [list, value] : llvm::zip_equal(lanes, evaluate(op, one, {})))
+      list.push_back(value);
+  }
+  return llvm::map_to_vector<4>(lanes, [&](const Values &list) -> Value {
+    return vector::FromElementsOp::create(emit_, withWidth(list[0].getType(), point.lanes.width),
+                                          list);
+  });
+}
+
+IRMapping Formula::evaluateFirstLane(GenericOp op, const Point &point,
+                                     const Spreads &spreads) const {
+  IRMapping values = kernelInputs_.values;
+  Point first(point.nest);
+  for (BlockArgument argument : op.getBody()->getArguments()) {
+    if (spreads.of(argument) == Spread::Varying || argument.use_empty())
+      continue;
+    std::optional<unsigned> access = accessBehind(op, argument);
+    values.map(argument, access ? first.read(emit_, *access)
+                                : values.lookup(op.getMatchingOpOperand(argument)->get()));
+  }
+  for (Operation &nested : op.getBody()->without_terminator()) {
+    if (isa<linalg::IndexOp>(nested))
+      values.map(nested.getResult(0), first.read(emit_, indexAccesses_.at(&nested)));
+    else if (spreads.isUniform(nested) || spreads.of(nested.getResult(0)) == Spread::Consecutive)
+      emit_.clone(nested, values);
+  }
+  return values;
+}
+
 Values Formula::evaluate(GenericOp op, Point &point, const Values &accumulators) const {
   int64_t width = point.lanes.width;
+  std::optional<Spreads> spreads;
+  IRMapping firstLane;
+  if (width > 1 && !vectorizes(op)) {
+    spreads = spreadsAt(op, point);
+    if (!spreads)
+      return evaluateLaneByLane(op, point);
+    firstLane = evaluateFirstLane(op, point, *spreads);
+  }
+
   IRMapping values;
   auto valueOf = [&](Value value) {
     if (!values.contains(value))
-      values.map(value, emit_.splat(kernelInputs_.values.lookup(value), width));
+      values.map(value,
+                 emit_.splat((spreads ? firstLane : kernelInputs_.values).lookup(value), width));
     return values.lookup(value);
   };
   for (OpOperand &operand : op->getOpOperands()) {
@@ -294,11 +353,17 @@ Values Formula::evaluate(GenericOp op, Point &point, const Values &accumulators)
   bool combines = !accumulators.empty() && !combiners_.empty();
   for (Operation &nested : op.getBody()->without_terminator()) {
     auto isThisOp = [&](const Combiner &combiner) { return combiner.op() == &nested; };
-    if (combines && llvm::any_of(combiners_, isThisOp))
+    if ((combines && llvm::any_of(combiners_, isThisOp)) || (spreads && spreads->isUniform(nested)))
       continue;
+    if (auto gather = dyn_cast<memref::LoadOp>(nested); gather && spreads) {
+      values.map(gather.getResult(),
+                 spreads->loadRun(emit_, gather, point.lanes,
+                                  [&](Value operand) { return firstLane.lookup(operand); }));
+      continue;
+    }
     nested.walk([&](Operation *user) {
       for (Value operand : user->getOperands())
-        if (!op.getRegion().isAncestor(operand.getParentRegion()))
+        if (spreads || !op.getRegion().isAncestor(operand.getParentRegion()))
           valueOf(operand);
     });
     if (isa<linalg::IndexOp>(nested)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/codegen/combiner.h"
+#include "compiler/codegen/gathers.h"
 #include "compiler/codegen/loop_nest.h"
 #include "compiler/graph/kernels.h"
 
@@ -93,10 +94,18 @@ public:
 private:
   void addAccesses(const graph::Member &member);
   unsigned addAccess(mlir::Value buffer, mlir::AffineMap map);
+  /// The access that an argument or a `linalg.index` of the body reads; nothing for a scalar.
+  std::optional<unsigned> accessBehind(mlir::linalg::GenericOp op, mlir::Value leaf) const;
+  std::optional<Spreads> spreadsAt(mlir::linalg::GenericOp op, const Point &point) const;
+  bool gathersRuns(mlir::linalg::GenericOp op) const;
   int64_t chooseWidth() const;
   void run(llvm::ArrayRef<graph::Member> members, Point &point) const;
   void storeOutputs(const Point &point) const;
   Values evaluate(mlir::linalg::GenericOp op, Point &point, const Values &accumulators) const;
+  /// The values of the body that one lane gives for all.
+  mlir::IRMapping evaluateFirstLane(mlir::linalg::GenericOp op, const Point &point,
+                                    const Spreads &spreads) const;
+  Values evaluateLaneByLane(mlir::linalg::GenericOp op, const Point &point) const;
   unsigned accessOf(mlir::OpOperand &operand) const { return operandAccesses_.at(&operand); }
 
   Emitter &emit_;

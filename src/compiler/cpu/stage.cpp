@@ -7,6 +7,7 @@
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/rows.h"
 #include "compiler/graph/rewrites.h"
+#include "compiler/raise/raise_loops.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/Pass.h"
@@ -62,6 +63,8 @@ struct EmitCpuKernelsPass : PassWrapper<EmitCpuKernelsPass, OperationPass<Module
   StringRef getArgument() const override { return "rt-emit-cpu-kernels"; }
 
   void runOnOperation() override {
+    if (!Settings::of(getOperation()).scheduled)
+      raising::raiseLoops(getOperation());
     getOperation().walk([](ModuleOp module) {
       outlineKernels(module, generalizeHostOps(module, kTinyIterations + 1),
                      graph::Fusion::Attention, generatorFor);

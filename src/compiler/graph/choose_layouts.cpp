@@ -182,7 +182,7 @@ private:
         [](OpBuilder &body, Location loc, ValueRange elements) {
           linalg::YieldOp::create(body, loc, elements.front());
         });
-    copy->setAttr(kFromTensorsAttr, builder.getUnitAttr());
+    copy->setAttr(kApartAttr, builder.getUnitAttr());
     insert.getSourceMutable().set(copy.getResult(0));
     Family *family = familyOfValue_.lookup(insert.getDest());
     familyOfValue_[room] = family;

@@ -88,7 +88,7 @@ struct OrderOpsPass : PassWrapper<OrderOpsPass, OperationPass<ModuleOp>> {
 
     getOperation().walk([&](linalg::LinalgOp op) {
       if (op.hasPureTensorSemantics())
-        op->setAttr(kFromTensorsAttr, builder.getUnitAttr());
+        op->setAttr(kApartAttr, builder.getUnitAttr());
     });
   }
 };

@@ -107,7 +107,7 @@ bool hasEvidentOverlap(const Kernel &kernel) {
 
 SmallVector<BufferPair> possibleOverlaps(const Kernel &kernel) {
   SmallVector<linalg::GenericOp> ops = kernel.ops();
-  if (ops.size() == 1 && ops.front()->hasAttr(kFromTensorsAttr))
+  if (ops.size() == 1 && ops.front()->hasAttr(kApartAttr))
     return {};
   SmallVector<BufferPair> pairs = pairsWithWritten(kernel);
   llvm::erase_if(pairs, [&](const BufferPair &pair) {
@@ -118,6 +118,8 @@ SmallVector<BufferPair> possibleOverlaps(const Kernel &kernel) {
 }
 
 Value emitDisjoint(ImplicitLocOpBuilder &builder, Value a, Value b) {
+  if (areDistinct(originOf(a), originOf(b)))
+    return arith::ConstantIntOp::create(builder, 1, 1);
   Value disjoint = arith::ConstantIntOp::create(builder, 0, 1);
   // Two blocks of one matrix interleave in memory, so compare them by their indices.
   auto viewA = a.getDefiningOp<memref::SubViewOp>();

@@ -5,8 +5,8 @@
 
 namespace rt::graph {
 
-/// Marks an op that worked on tensors, so that bufferization has kept its operands apart.
-inline constexpr const char *kFromTensorsAttr = "rt.from_tensors";
+/// Marks an op whose operands are known to be apart, as bufferization keeps those of a tensor op.
+inline constexpr const char *kApartAttr = "rt.apart";
 
 /// Whether a written buffer and another are views of the same memory.
 bool hasEvidentOverlap(const Kernel &kernel);
