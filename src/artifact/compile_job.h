@@ -3,18 +3,24 @@
 
 #include "support/options.h"
 
+#include <span>
 #include <string>
+#include <string_view>
 
 namespace rt {
 
 struct CompileRequest {
-  std::string source;
+  std::string_view source;
   Options options;
   /// If set, stop after this stage and reply with text.
   std::string dumpAfter;
   /// These stay in the engine.
   rt_progress_callback onProgress = nullptr;
   void *progressUserData = nullptr;
+  /// The source is its own copy, whose pages may go once they are sent.
+  bool isSourceDisposable = false;
+  /// The compiler's: the hex strings that were taken out of the source, decoded.
+  std::span<const std::string_view> weights{};
 };
 
 struct CompileReply {

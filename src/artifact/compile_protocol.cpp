@@ -3,15 +3,17 @@
 #include "support/byte_codec.h"
 #include "support/option_table.h"
 
+#include <array>
 #include <cerrno>
 #include <poll.h>
 #include <sys/socket.h>
+#include <utility>
 
 namespace rt::protocol {
 namespace {
 
 /// Raise it when a request's fields change. A change in the option table is noticed by itself.
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 struct MessageHeader {
   uint32_t marker;
@@ -19,6 +21,8 @@ struct MessageHeader {
   uint64_t size;
 };
 constexpr uint32_t kMarker = 0x4d545289;
+/// Small enough to stay in the cache.
+constexpr size_t kReceivedPieceBytes = size_t{256} << 10;
 
 void requireSameVersion(bool same) {
   if (!same)
@@ -82,31 +86,60 @@ CompileReply replyOrError(const std::function<CompileReply()> &job) {
   }
 }
 
-bool Channel::send(Kind kind, std::string_view payload) const {
-  MessageHeader header{kMarker, static_cast<uint32_t>(kind), payload.size()};
-  return sendBytes({reinterpret_cast<const char *>(&header), sizeof header}) && sendBytes(payload);
+bool Channel::send(Kind kind, Bytes payload) const {
+  MessageHeader header{kMarker, static_cast<uint32_t>(kind), payload.view.size()};
+  std::string_view unsent(reinterpret_cast<const char *>(&header), sizeof header);
+  return payload.forEachPiece([&](std::string_view piece) {
+    return sendBytes(std::exchange(unsent, {}), piece);
+  }) && sendBytes(unsent, {});
 }
 
-std::optional<Message> Channel::receive() const {
+std::optional<MessageStart> Channel::receiveStart() const {
   MessageHeader header{};
   if (!receiveBytes(reinterpret_cast<char *>(&header), sizeof header))
     return std::nullopt;
   if (header.marker != kMarker)
     throw MalformedBytes("a message has a bad header");
-  Message message{static_cast<Kind>(header.kind), std::string(header.size, '\0')};
-  if (!receiveBytes(message.payload.data(), message.payload.size()))
+  return MessageStart{static_cast<Kind>(header.kind), header.size};
+}
+
+bool Channel::receivePieces(size_t size, const std::function<void(std::string_view)> &take) const {
+  std::string piece;
+  for (; size != 0; size -= piece.size()) {
+    piece.resize(std::min(size, kReceivedPieceBytes));
+    if (!receiveBytes(piece.data(), piece.size()))
+      return false;
+    take(piece);
+  }
+  return true;
+}
+
+std::optional<Message> Channel::receive() const {
+  std::optional<MessageStart> start = receiveStart();
+  if (!start)
+    return std::nullopt;
+  Message message{start->kind, {}};
+  reserveLarge(message.payload, start->size);
+  if (!receivePieces(start->size, [&](std::string_view piece) { message.payload += piece; }))
     return std::nullopt;
   return message;
 }
 
-bool Channel::sendBytes(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    ssize_t count =
-        ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL | (wait_ ? MSG_DONTWAIT : 0));
-    if (count >= 0)
-      bytes.remove_prefix(count);
-    else if (!mayRetry(POLLOUT))
+bool Channel::sendBytes(std::string_view first, std::string_view second) const {
+  while (!first.empty() || !second.empty()) {
+    std::array<iovec, 2> parts{{{const_cast<char *>(first.data()), first.size()},
+                                {const_cast<char *>(second.data()), second.size()}}};
+    msghdr message{};
+    message.msg_iov = parts.data();
+    message.msg_iovlen = parts.size();
+    ssize_t count = sendmsg(socket_, &message, MSG_NOSIGNAL | (wait_ ? MSG_DONTWAIT : 0));
+    if (count >= 0) {
+      size_t ofFirst = std::min<size_t>(count, first.size());
+      first.remove_prefix(ofFirst);
+      second.remove_prefix(count - ofFirst);
+    } else if (!mayRetry(POLLOUT)) {
       return false;
+    }
   }
   return true;
 }

@@ -2,10 +2,14 @@
 // library.
 //
 //   engine:   Request, Source
-//   compiler: Step..., Output, Reply
+//   compiler: Output, Reply
+//
+// A worker also writes each step's name and a zero byte to a pipe, which the engine reads only now
+// and then: to wake it for each would take longer than a small compile.
 #pragma once
 
 #include "artifact/compile_job.h"
+#include "support/pages.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +21,12 @@
 namespace rt::protocol {
 
 /// The source and the output are messages of their own, so that they need no copy to be encoded.
-enum class Kind : uint8_t { Request = 1, Source, Step, Output, Reply, OutOfMemory };
+enum class Kind : uint8_t { Request = 1, Source, Output, Reply, OutOfMemory };
+
+struct MessageStart {
+  Kind kind;
+  size_t size;
+};
 
 struct Message {
   Kind kind;
@@ -46,12 +55,15 @@ public:
   explicit Channel(int socket, Wait wait = {}) : socket_(socket), wait_(std::move(wait)) {}
 
   /// False if the other side is gone.
-  bool send(Kind kind, std::string_view payload) const;
+  bool send(Kind kind, Bytes payload) const;
   /// Nothing if the other side is gone. Throws MalformedBytes if it sent no message.
   std::optional<Message> receive() const;
+  /// The same in two parts: after the start, `take` gets the payload in pieces.
+  std::optional<MessageStart> receiveStart() const;
+  bool receivePieces(size_t size, const std::function<void(std::string_view)> &take) const;
 
 private:
-  bool sendBytes(std::string_view bytes) const;
+  bool sendBytes(std::string_view first, std::string_view second) const;
   bool receiveBytes(char *bytes, size_t size) const;
   bool mayRetry(short events) const;
 
@@ -59,8 +71,9 @@ private:
   Wait wait_;
 };
 
-/// Where a worker finds its socket.
+/// Where a worker finds its socket, and the pipe for its steps.
 inline constexpr int kWorkerSocket = 3;
+inline constexpr int kWorkerSteps = 4;
 
 using MessageCallback = void (*)(void *userData, Kind kind, const char *payload, size_t size);
 
@@ -73,6 +86,7 @@ extern "C" {
 [[noreturn]] __attribute__((visibility("default"))) void rt_compiler_serve();
 
 /// Compiles in this process, and hands over the Output and the Reply; neither, if memory ran out.
+/// The Output is disposable.
 __attribute__((visibility("default"))) void rt_compiler_run(const char *request, size_t requestSize,
                                                             const char *source, size_t sourceSize,
                                                             rt::protocol::MessageCallback callback,

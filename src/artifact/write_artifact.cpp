@@ -2,6 +2,7 @@
 #include "artifact/artifact.h"
 #include "artifact/format.h"
 #include "support/byte_codec.h"
+#include "support/pages.h"
 
 #include <array>
 #include <deque>
@@ -93,8 +94,8 @@ std::string encode(const DeviceCode &code) {
 class SectionList {
 public:
   /// `payload` must outlive the list.
-  void add(uint32_t type, uint32_t flags, std::string_view payload) {
-    sections_.push_back({{type, flags, payload.size()}, payload});
+  void add(uint32_t type, uint32_t flags, std::string_view payload, bool disposable = false) {
+    sections_.push_back({{type, flags, payload.size()}, {payload, disposable}});
     size_ += sizeof(format::SectionHeader) + payload.size();
   }
 
@@ -110,25 +111,23 @@ public:
 
   std::string join() const {
     std::string bytes;
-    bytes.reserve(size_);
+    reserveLarge(bytes, size_);
     bytes.resize(sizeof(format::Header));
     for (const auto &[header, payload] : sections_) {
       bytes.append(reinterpret_cast<const char *>(&header), sizeof header);
-      bytes += payload;
+      payload.appendTo(bytes);
     }
     format::seal(bytes.data(), bytes.size());
     return bytes;
   }
 
 private:
-  std::vector<std::pair<format::SectionHeader, std::string_view>> sections_;
+  std::vector<std::pair<format::SectionHeader, Bytes>> sections_;
   std::deque<std::string> records_;
   size_t size_ = sizeof(format::Header);
 };
 
-} // namespace
-
-std::string writeArtifact(const Artifact &artifact) {
+std::string writeSections(const Artifact &artifact, const std::vector<Bytes> &constants) {
   SectionList sections;
   for (const FunctionInfo &function : artifact.functions)
     sections.addRecord(format::kFunction, encode(function));
@@ -136,18 +135,44 @@ std::string writeArtifact(const Artifact &artifact) {
     sections.addRecord(format::kImport, encode(import));
   for (const std::string &warning : artifact.warnings)
     sections.add(format::kWarning, 0, warning);
-  for (const Variant &variant : artifact.variants) {
+  for (size_t i = 0; i < artifact.variants.size(); ++i) {
+    const Variant &variant = artifact.variants[i];
     sections.addRecord(format::kVariant, encode(variant));
     for (const std::string &object : variant.objects)
       sections.add(format::kObject, format::kRequired, object);
     if (!variant.device.imageFormat.empty())
       sections.addRecord(format::kDevice, encode(variant.device));
-    if (!variant.constants.empty()) {
+    if (!constants[i].view.empty()) {
       sections.alignNextPayload();
-      sections.add(format::kConstants, format::kRequired, variant.constants);
+      sections.add(format::kConstants, format::kRequired, constants[i].view,
+                   constants[i].disposable);
     }
   }
   return sections.join();
+}
+
+std::vector<Bytes> constantsOf(const Artifact &artifact, bool disposable) {
+  std::vector<Bytes> constants;
+  constants.reserve(artifact.variants.size());
+  for (const Variant &variant : artifact.variants)
+    constants.push_back({variant.constants, disposable});
+  return constants;
+}
+
+} // namespace
+
+std::string writeArtifact(const Artifact &artifact) {
+  return writeSections(artifact, constantsOf(artifact, /*disposable=*/false));
+}
+
+std::string writeArtifact(Artifact &&artifact) {
+  return writeSections(artifact, constantsOf(artifact, /*disposable=*/true));
+}
+
+std::string writeArtifact(const Artifact &artifact, size_t variant, std::string_view constants) {
+  std::vector<Bytes> all = constantsOf(artifact, /*disposable=*/false);
+  all[variant].view = constants;
+  return writeSections(artifact, all);
 }
 
 } // namespace rt

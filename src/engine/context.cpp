@@ -10,7 +10,7 @@
 namespace rt {
 namespace {
 
-/// The compile service checks this too, but only once the source has been read or copied.
+/// The compile service checks this too, but only once the source has been read.
 void checkSourceSize(uint64_t size, const Options &options) {
   if (size > options.maxSourceSize)
     throw Error(RT_ERROR_LIMIT, options.sourceName + ": the source has " + std::to_string(size) +
@@ -30,15 +30,15 @@ std::shared_ptr<Device> Context::deviceToLoadOn(const Options &options) {
   return options.load ? devices_.find(options.device) : nullptr;
 }
 
-std::unique_ptr<Module> Context::makeModule(std::string_view artifact,
-                                            const Configuration &configuration) {
+std::unique_ptr<Module> Context::makeModule(Bytes artifact, const Configuration &configuration) {
   return std::make_unique<Module>(artifact, configuration, cpu_,
                                   deviceToLoadOn(configuration.options()));
 }
 
-std::string Context::runCompiler(std::string source, std::string_view stage,
+std::string Context::runCompiler(Bytes source, std::string_view stage,
                                  const Configuration &configuration) {
-  CompileRequest request{std::move(source), configuration.options(), std::string(stage)};
+  CompileRequest request{source.view, configuration.options(), std::string(stage)};
+  request.isSourceDisposable = source.disposable;
   request.onProgress = configuration.onProgress;
   request.progressUserData = configuration.progressUserData;
   deviceToLoadOn(request.options); // for its errors, which should not wait for the compiler
@@ -61,8 +61,8 @@ std::string Context::runCompiler(std::string source, std::string_view stage,
 std::unique_ptr<Module> Context::compile(std::string_view source, const Configuration *over) {
   Configuration configuration = defaults_.overlaidWith(over);
   checkSourceSize(source.size(), configuration.options());
-  std::string artifact = runCompiler(std::string(source), "", configuration);
-  return makeModule(artifact, configuration);
+  std::string artifact = runCompiler({source}, "", configuration);
+  return makeModule({artifact, /*disposable=*/true}, configuration);
 }
 
 std::unique_ptr<Module> Context::compileFile(const std::string &path, const Configuration *over) {
@@ -73,25 +73,26 @@ std::unique_ptr<Module> Context::compileFile(const std::string &path, const Conf
   if (uint64_t size = std::filesystem::file_size(path, unknown); !unknown)
     checkSourceSize(size, configuration.options());
   std::string artifact =
-      runCompiler(readFile(path, configuration.options().maxSourceSize), "", configuration);
-  return makeModule(artifact, configuration);
+      runCompiler({readFile(path, configuration.options().maxSourceSize), /*disposable=*/true}, "",
+                  configuration);
+  return makeModule({artifact, /*disposable=*/true}, configuration);
 }
 
 std::string Context::dump(std::string_view source, std::string_view stage,
                           const Configuration *over) {
   if (stage.empty())
     throw Error(RT_ERROR_INVALID_ARGUMENT, "the stage to dump must have a name");
-  return runCompiler(std::string(source), stage, defaults_.overlaidWith(over));
+  return runCompiler({source}, stage, defaults_.overlaidWith(over));
 }
 
 std::unique_ptr<Module> Context::load(std::string_view bytes, const Configuration *over) {
-  return makeModule(bytes, defaults_.overlaidWith(over));
+  return makeModule({bytes}, defaults_.overlaidWith(over));
 }
 
 std::unique_ptr<Module> Context::loadFile(const std::string &path, const Configuration *over) {
   std::string bytes = readFile(path);
   try {
-    return load(bytes, over);
+    return makeModule({bytes, /*disposable=*/true}, defaults_.overlaidWith(over));
   } catch (const Error &error) {
     throw Error(error.code(), path + ": " + error.what());
   }

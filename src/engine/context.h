@@ -27,9 +27,8 @@ public:
 private:
   /// The device that a module would be loaded on; null for the CPU, or with `load` off.
   std::shared_ptr<Device> deviceToLoadOn(const Options &options);
-  std::unique_ptr<Module> makeModule(std::string_view artifact, const Configuration &configuration);
-  std::string runCompiler(std::string source, std::string_view stage,
-                          const Configuration &configuration);
+  std::unique_ptr<Module> makeModule(Bytes artifact, const Configuration &configuration);
+  std::string runCompiler(Bytes source, std::string_view stage, const Configuration &configuration);
 
   Configuration defaults_;
   std::shared_ptr<CpuResources> cpu_ = std::make_shared<CpuResources>();

@@ -33,22 +33,25 @@ void Function::refuseCall() const {
               "@" + info->signature.name + " cannot be called: " + reason);
 }
 
-Module::Module(std::string_view bytes, const Configuration &configuration,
-               std::shared_ptr<CpuResources> cpu, std::shared_ptr<Device> device)
+Module::Module(Bytes bytes, const Configuration &configuration, std::shared_ptr<CpuResources> cpu,
+               std::shared_ptr<Device> device)
     : cpu_(std::move(cpu)), bindings_(configuration.bindings) {
   Options options = configuration.options();
   limits_ = {options.threads, options.maxCallMemory};
   mpiLibrary_ = options.mpiLibrary;
   communicator_ = options.communicator;
-  ArtifactView view = viewArtifact(bytes);
+  ArtifactView view = viewArtifact(bytes.view);
   artifact_ = std::move(view.artifact);
   if (options.load)
     loadedVariant_ = chooseVariant(artifact_.variants, device.get());
   for (size_t i = 0; i < artifact_.variants.size(); ++i) {
-    if (i == loadedVariant_)
-      link(view.constants[i], options);
-    else
-      artifact_.variants[i].constants = view.constants[i];
+    const Bytes constants{view.constants[i], bytes.disposable};
+    if (i == loadedVariant_) {
+      link(constants, options);
+    } else {
+      reserveLarge(artifact_.variants[i].constants, constants.view.size());
+      constants.appendTo(artifact_.variants[i].constants);
+    }
   }
   if (loadedVariant_ && device)
     deviceProgram_ = std::make_unique<DeviceProgram>(
@@ -56,7 +59,7 @@ Module::Module(std::string_view bytes, const Configuration &configuration,
   listFunctions();
 }
 
-void Module::link(std::string_view constants, const Options &options) {
+void Module::link(Bytes constants, const Options &options) {
   imports_ = std::make_unique<BoundImports>(artifact_.imports, bindings_, options.libraries);
   image_ = std::make_unique<Image>(LinkInput{
       .objects = artifact_.variants[loadedVariant_.value_or(0)].objects,
@@ -107,9 +110,7 @@ void Module::listFunctions() {
 std::string Module::save() const {
   if (!loadedVariant_)
     return writeArtifact(artifact_);
-  Artifact whole = artifact_;
-  whole.variants[*loadedVariant_].constants = image_->constants();
-  return writeArtifact(whole);
+  return writeArtifact(artifact_, *loadedVariant_, image_->constants());
 }
 
 const Function &Module::function(std::string_view name) const {

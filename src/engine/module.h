@@ -43,8 +43,8 @@ struct Function {
 class Module {
 public:
   /// `device` is null for the CPU.
-  Module(std::string_view bytes, const Configuration &configuration,
-         std::shared_ptr<CpuResources> cpu, std::shared_ptr<Device> device);
+  Module(Bytes bytes, const Configuration &configuration, std::shared_ptr<CpuResources> cpu,
+         std::shared_ptr<Device> device);
   Module(const Module &) = delete;
   Module &operator=(const Module &) = delete;
 
@@ -67,7 +67,7 @@ public:
   GlobalsLock &globalsLock() const { return globalsLock_.get(); }
 
 private:
-  void link(std::string_view constants, const Options &options);
+  void link(Bytes constants, const Options &options);
   void listFunctions();
   bool reachesHost() const;
 

@@ -1,6 +1,7 @@
 #include "support/file.h"
 
 #include "support/error.h"
+#include "support/pages.h"
 #include "support/text.h"
 
 #include <array>
@@ -70,8 +71,8 @@ std::string readAll(const FileDescriptor &file, const std::string &name, uint64_
   std::string bytes;
   struct stat status{};
   if (fstat(file.get(), &status) == 0 && static_cast<uint64_t>(status.st_size) <= limit)
-    bytes.reserve(status.st_size);
-  std::array<char, 16384> chunk;
+    reserveLarge(bytes, status.st_size);
+  std::array<char, 65536> chunk;
   while (bytes.size() <= limit) {
     ssize_t count = read(file.get(), chunk.data(), chunk.size());
     if (count == 0)

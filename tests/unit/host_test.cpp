@@ -53,7 +53,7 @@ TEST_F(Host, PassesOnNoDescriptorOrSignalState) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    EXPECT_EQ(outputOf("descriptors"), "0 1 2 3 ");
+    EXPECT_EQ(outputOf("descriptors"), "0 1 2 3 4 ");
     EXPECT_EQ(outputOf("signals"), "");
   });
 }
@@ -80,7 +80,7 @@ TEST_F(Host, MayHaveClosedItsStdio) {
   inChild([&] {
     for (int descriptor : {0, 1, 2})
       close(descriptor);
-    EXPECT_EQ(outputOf("descriptors"), "0 1 2 3 ");
+    EXPECT_EQ(outputOf("descriptors"), "0 1 2 3 4 ");
     EXPECT_EQ(run("print 3").warnings, std::vector<std::string>{"ooo"});
     for (int descriptor : {0, 1, 2})
       EXPECT_EQ(fcntl(descriptor, F_GETFD), -1);

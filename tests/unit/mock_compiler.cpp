@@ -113,8 +113,8 @@ std::string answer(const std::string &command, const std::string &argument) {
 } // namespace
 
 rt::CompileReply rt::compile(const CompileRequest &request, const StepObserver &onStep) {
-  std::string command = request.source.substr(0, request.source.find(' '));
-  std::string argument = request.source.substr(std::min(command.size() + 1, request.source.size()));
+  std::string command(request.source.substr(0, request.source.find(' ')));
+  std::string argument(request.source.substr(std::min(command.size() + 1, request.source.size())));
   onStep("parse");
   onStep(command + "-pass");
 

@@ -3,6 +3,8 @@
 #include "files.h"
 #include "program.h"
 
+#include <exception>
+
 namespace rt::cli {
 
 void compileToFile(const Invocation &invocation) {
@@ -10,9 +12,24 @@ void compileToFile(const Invocation &invocation) {
   program.requireSource(invocation.command);
   // Not loaded, because it may be for another machine, or import what only its user has.
   Handle<rt_module> module = program.build({{"load", "false"}}, printMessage);
-  std::string bytes;
-  throwIfError(rt_module_save(module.get(), appendText, &bytes));
-  writeFile(invocation.outputs.front(), bytes);
+  program.dropFile();
+
+  struct Output {
+    const std::string &path;
+    std::exception_ptr failure;
+  } output{invocation.outputs.front(), nullptr};
+  // Written from within the callback, which saves a copy of the weights.
+  auto write = [](void *userData, const char *bytes, size_t size) {
+    auto &[path, failure] = *static_cast<Output *>(userData);
+    try {
+      writeFile(path, {bytes, size});
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  throwIfError(rt_module_save(module.get(), write, &output));
+  if (output.failure)
+    std::rethrow_exception(output.failure);
 }
 
 void dumpStage(const Invocation &invocation) {

@@ -23,6 +23,8 @@ public:
   /// Compiles or loads, with `overrides` on top of the user's options.
   Handle<rt_module> build(const OptionValues &overrides, WarningHandler onWarning) const;
   std::string dump(const std::string &stage) const;
+  /// Frees the file's bytes, after which nothing more can be built.
+  void dropFile() { std::string().swap(bytes_); }
 
 private:
   std::string name_;

@@ -13,7 +13,6 @@
 #include "compiler/graph/rewrites.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 #include <map>
 
@@ -98,6 +97,7 @@ public:
     for (Operation *global : packedSources_)
       if (cast<memref::GlobalOp>(global).isPrivate() && users.useEmpty(global))
         symbols_.erase(global);
+    derived_.finish(module);
   }
 
 private:
@@ -131,12 +131,12 @@ private:
 
   memref::GlobalOp pack(memref::GlobalOp source, const ConstantLayout &packing, MemRefType type) {
     constexpr int64_t kAlignment = 64;
-    AsmResourceBlob blob = HeapAsmResourceBlob::allocate(
-        type.getNumElements() * bytesOf(type.getElementType()), kAlignment);
-    packing.pack(*graph::rawDataOf(source.getConstantInitValue()), blob.getMutableData());
+    Attribute plain = source.getConstantInitValue();
     OpBuilder builder(source.getContext());
-    auto data = DenseResourceElementsAttr::get(
-        RankedTensorType::get(type.getShape(), type.getElementType()), "packed", std::move(blob));
+    auto data = derived_.make(RankedTensorType::get(type.getShape(), type.getElementType()), plain,
+                              [plain, packing](MutableArrayRef<char> bytes) {
+                                packing.pack(*graph::rawDataOf(plain), bytes);
+                              });
     auto packed =
         memref::GlobalOp::create(builder, source.getLoc(), (source.getName() + ".packed").str(),
                                  builder.getStringAttr("private"), type, data,
@@ -151,6 +151,7 @@ private:
   std::map<std::vector<uintptr_t>, KernelFunction> functions_;
   DenseMap<std::pair<Operation *, Operation *>, memref::GlobalOp> packedConstants_;
   SetVector<Operation *> packedSources_;
+  graph::DerivedConstants derived_;
 };
 
 } // namespace

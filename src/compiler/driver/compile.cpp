@@ -11,6 +11,7 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
 #include "compiler/driver/transform_monitor.h"
+#include "compiler/graph/constant_data.h"
 #include "compiler/probe/probe.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -68,7 +69,8 @@ FailureOr<std::vector<VariantPlan>> planVariants(Session &session) {
 OwningOpRef<ModuleOp> parseInputs(Session &session) {
   StepScope step(session, "parse");
   const Options &options = session.options();
-  FailureOr<ParsedFile> source = parseFile(session, options.sourceName, session.request().source);
+  FailureOr<ParsedFile> source =
+      parseFile(session, options.sourceName, session.request().source, session.request().weights);
   if (failed(source))
     return nullptr;
   if (isReference(options))
@@ -212,6 +214,10 @@ FailureOr<Artifact> buildArtifact(Session &session) {
   for (const VariantPlan &plan : *plans) {
     OwningOpRef<ModuleOp> module = &plan == &plans->back() ? payload.release() : payload->clone();
     session.module = *module;
+    session.module->removeAttr(graph::kOwnsConstantsAttr);
+    // Only the last target may free weights. A dump is spared the attribute.
+    if (!payload && session.request().dumpAfter.empty())
+      session.module->setAttr(graph::kOwnsConstantsAttr, UnitAttr::get(session.context()));
     if (failed(addVariant(session, artifact, plan)))
       return failure();
   }
@@ -264,9 +270,9 @@ CompileReply compile(const CompileRequest &request, const StepObserver &onStep) 
     reply.error = "MLIR gave up in " + abandoned->diagnostics().currentStep() + ": " + *reason;
     return reply;
   }
-  session.reset(); // frees the context's copy of the weights before they are copied once more
+  session.reset();
   if (artifact)
-    reply.output = writeArtifact(*artifact);
+    reply.output = writeArtifact(std::move(*artifact));
   return reply;
 }
 

@@ -61,6 +61,24 @@ LogicalResult read(Session &session, StringRef name, StringRef contents, Block &
   return result;
 }
 
+/// Whatever is amiss with the text, or with a weight, is left for the whole text to show.
+LogicalResult readAndFillIn(Session &session, StringRef name, StringRef contents, Weights weights,
+                            Block &block) {
+  if (weights.empty())
+    return read(session, name, contents, block);
+  {
+    ScopedDiagnosticHandler swallow(session.context(), [](Diagnostic &diagnostic) {
+      return success(diagnostic.getSeverity() == DiagnosticSeverity::Error);
+    });
+    if (succeeded(read(session, name, contents, block)) && succeeded(fillInWeights(block, weights)))
+      return success();
+  }
+  block.clear();
+  if (session.diagnostics().hasErrors())
+    return failure();
+  return read(session, name, session.keep(textWithWeights(contents, weights)), block);
+}
+
 LogicalResult rejectUnknownOps(ModuleOp module) {
   DenseSet<Type> seen;
   auto checkTypes = [&](Operation *op, TypeRange types) {
@@ -109,11 +127,13 @@ void unwrapModules(ModuleOp module) {
   }
 }
 
-FailureOr<ParsedFile> parseAndVerify(Session &session, StringRef name, StringRef contents) {
+FailureOr<ParsedFile> parseAndVerify(Session &session, StringRef name, StringRef contents,
+                                     Weights weights) {
   ParsedFile file;
   file.payload = ModuleOp::create(FileLineColLoc::get(session.context(), name, 0, 0));
   ModuleOp module = *file.payload;
-  if (failed(read(session, name, contents, *module.getBody())) || failed(rejectUnknownOps(module)))
+  if (failed(readAndFillIn(session, name, contents, weights, *module.getBody())) ||
+      failed(rejectUnknownOps(module)))
     return failure();
   WalkResult malformed =
       module.walk([](ModuleOp nested) -> WalkResult { return nested.verifyInvariantsImpl(); });
@@ -137,11 +157,13 @@ LogicalResult checkSourceSize(Session &session, StringRef name, uint64_t bytes) 
                       RT_ERROR_LIMIT);
 }
 
-FailureOr<ParsedFile> parseFile(Session &session, StringRef name, StringRef contents) {
+FailureOr<ParsedFile> parseFile(Session &session, StringRef name, StringRef contents,
+                                Weights weights) {
   if (failed(checkSourceSize(session, name, contents.size())))
     return failure();
-  writeSourceReproducer(session, contents);
-  FailureOr<ParsedFile> file = parseAndVerify(session, name, contents);
+  if (!session.options().reproducer.empty())
+    writeSourceReproducer(session, textWithWeights(contents, weights));
+  FailureOr<ParsedFile> file = parseAndVerify(session, name, contents, weights);
   if (failed(file) && hasSplitMarker(session.diagnostics().source(name)))
     return session.fail("note: " + name +
                         " is split with '// -----', but is read as one module; if its parts do not "

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/driver/read_weights.h"
+
 #include "mlir/IR/BuiltinOps.h"
 
 namespace rt {
@@ -19,6 +21,6 @@ mlir::LogicalResult checkSourceSize(Session &session, llvm::StringRef name, uint
 /// Parses and verifies text or bytecode, in any form that people save it and from any MLIR version
 /// that we bridge. `contents` must live as long as the session, and be followed by a null byte.
 mlir::FailureOr<ParsedFile> parseFile(Session &session, llvm::StringRef name,
-                                      llvm::StringRef contents);
+                                      llvm::StringRef contents, Weights weights = {});
 
 } // namespace rt

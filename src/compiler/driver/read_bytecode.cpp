@@ -3,8 +3,10 @@
 #include "compiler/driver/session.h"
 #include "compiler/driver/versions/newer_attributes.h"
 #include "compiler/driver/versions/other_properties.h"
+#include "support/pages.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -39,16 +41,43 @@ bool nestsBeyond(Block &top, int64_t limit) {
   return false;
 }
 
+/// The reader wants its sections aligned in memory, as a request's source already is.
+std::unique_ptr<llvm::MemoryBuffer> alignedBuffer(StringRef contents, StringRef name) {
+  const llvm::Align page(4096);
+  if (llvm::isAddrAligned(page, contents.data()))
+    return llvm::MemoryBuffer::getMemBuffer(contents, name, /*RequiresNullTerminator=*/false);
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(contents.size(), name, page);
+  if (copy)
+    llvm::copy(contents, copy->getBufferStart());
+  return copy;
+}
+
+/// Resources stay where they lie. The context has its own copy of all else, dense weights included.
+void releaseAllButResources(MLIRContext *context, StringRef contents) {
+  SmallVector<std::pair<const char *, const char *>> kept{{contents.end(), contents.end()}};
+  DenseResourceElementsHandle::getManagerInterface(context).getBlobManager().getBlobMap(
+      [&](const auto &entries) {
+        for (const auto &entry : entries)
+          if (const AsmResourceBlob *blob = entry.second.getBlob())
+            if (ArrayRef<char> data = blob->getData();
+                data.begin() >= contents.begin() && data.end() <= contents.end())
+              kept.emplace_back(data.begin(), data.end());
+      });
+  llvm::sort(kept);
+  const char *from = contents.begin();
+  for (auto [begin, end] : kept) {
+    if (from < begin)
+      releasePages({from, begin});
+    from = std::max(from, end);
+  }
+}
+
 } // namespace
 
 LogicalResult readBytecode(Session &session, StringRef name, StringRef contents, Block &block) {
-  // The reader wants its sections aligned in memory. Weights then stay in this one copy.
-  constexpr size_t kPageBytes = 4096;
-  auto buffer = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(contents.size(), name,
-                                                                  llvm::Align(kPageBytes));
+  std::unique_ptr<llvm::MemoryBuffer> buffer = alignedBuffer(contents, name);
   if (!buffer)
     return session.fail("out of memory while reading " + name, RT_ERROR_OUT_OF_MEMORY);
-  llvm::copy(contents, buffer->getBufferStart());
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(buffer), llvm::SMLoc());
 
@@ -64,6 +93,9 @@ LogicalResult readBytecode(Session &session, StringRef name, StringRef contents,
                         ", and the compiler is MLIR " LLVM_VERSION_STRING
                         "; text carries over between versions better, so save the module as text");
   }
+
+  if (contents.data() == session.request().source.data())
+    releaseAllButResources(session.context(), contents);
 
   int64_t limit = session.options().maxNesting;
   if (nestsBeyond(block, limit))

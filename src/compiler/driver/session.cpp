@@ -46,7 +46,8 @@ void Session::finishWithDump(std::string text) {
 
 void Session::finishWithDump(Operation *op) {
   // MLIR prints a resource in full to learn that it is too long, unless the limit is 0.
-  bool hasWeights = request_.source.size() > kMaxSourceWithPrintedResources;
+  bool hasWeights =
+      !request_.weights.empty() || request_.source.size() > kMaxSourceWithPrintedResources;
   OpPrintingFlags flags;
   flags.elideLargeElementsAttrs(kMaxPrintedElements)
       .elideLargeResourceString(hasWeights ? 0 : kMaxPrintedResourceCharacters);

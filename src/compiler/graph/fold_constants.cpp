@@ -1,9 +1,10 @@
-// Computes small elementwise ops on constants at compile time.
+// Computes elementwise ops on constants at compile time.
 //
 //   %v = arith.constant dense<[4.0, 16.0]>
 //   %r = linalg.generic ins(%v) { math.rsqrt }    ==>    %r = arith.constant dense<[0.5, 0.25]>
 
 #include "compiler/graph/constant_data.h"
+#include "compiler/graph/fold_weights.h"
 #include "compiler/graph/rewrites.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -18,33 +19,58 @@ using linalg::GenericOp;
 namespace rt::graph {
 namespace {
 
-/// Folding costs a microsecond or so for each op and element.
+/// MLIR's folders cost a microsecond or so for each op and element.
 constexpr int64_t kMaxFoldedOps = int64_t{1} << 17;
 
-/// A constant operand, read by its row-major position.
-struct Operand {
-  Attribute uniform;
-  DenseElementsAttr elements;
-  SmallVector<int64_t> strides;
-};
-
-std::optional<Operand> constantOperand(Value value) {
+std::optional<ConstantOperand> constantOperand(GenericOp op, OpOperand &operand) {
+  Value value = operand.get();
   auto type = dyn_cast<RankedTensorType>(value.getType());
   // A reshape keeps the row-major order.
   while (isa_and_nonnull<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  Attribute constant;
-  if (!matchPattern(value, m_Constant(&constant)))
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  ConstantOperand constant{
+      op.getMatchingBlockArgument(&operand), {}, !type, SmallVector<int64_t>(op.getNumLoops(), 0)};
+  if (!matchPattern(value, m_Constant(&constant.value)) ||
+      !map.isProjectedPermutation(/*allowZeroInResults=*/true))
     return std::nullopt;
-  if (!type)
-    return Operand{constant, {}, {}};
-  if (auto splat = dyn_cast<SplatElementsAttr>(constant))
-    return Operand{splat.getSplatValue<Attribute>(), {}, {}};
-  std::optional<ArrayRef<char>> data = rawDataOf(constant);
-  if (!data || !type.hasStaticShape() || type.getNumElements() > kMaxFoldedOps)
+  if (auto splat = dyn_cast<SplatElementsAttr>(constant.value); splat && type) {
+    constant.value = splat.getSplatValue<Attribute>();
+    constant.isUniform = true;
+  }
+  if (constant.isUniform)
+    return constant;
+  if (!rawDataOf(constant.value) || !type.hasStaticShape() || type.getNumElements() == 0)
     return std::nullopt;
-  return Operand{
-      {}, DenseElementsAttr::getFromRawBuffer(type, *data), computeStrides(type.getShape())};
+  AffineMap resultMap = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  for (auto [index, stride] : llvm::zip_equal(map.getResults(), computeStrides(type.getShape())))
+    if (std::optional<unsigned> dimension = resultMap.getResultPosition(index))
+      constant.strides[*dimension] = stride;
+  return constant;
+}
+
+/// Nothing unless the op is elementwise on constants, and worth storing.
+std::optional<SmallVector<ConstantOperand>> foldableOperands(GenericOp op) {
+  auto type = cast<RankedTensorType>(op.getResult(0).getType());
+  if (op.getNumResults() != 1 || op.getNumLoops() == 0 || !isElementwise(op) ||
+      !type.hasStaticShape() || type.getNumElements() == 0)
+    return std::nullopt;
+  SmallVector<ConstantOperand> operands;
+  int64_t largestInput = 1;
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!op.payloadUsesValueFromOperand(&operand))
+      continue;
+    std::optional<ConstantOperand> constant = constantOperand(op, operand);
+    if (!constant)
+      return std::nullopt;
+    if (!constant->isUniform)
+      largestInput = std::max(largestInput, cast<ElementsAttr>(constant->value).getNumElements());
+    operands.push_back(*constant);
+  }
+  // A fill or a broadcast is cheaper to compute than to load.
+  if (largestInput != type.getNumElements() && type.getNumElements() > 1)
+    return std::nullopt;
+  return operands;
 }
 
 /// Upstream folds neither a truncation that rounds nor rsqrt, and every batch norm has both.
@@ -88,49 +114,77 @@ Attribute interpret(Block &body, DenseMap<Value, Attribute> &known) {
   return isa_and_nonnull<IntegerAttr, FloatAttr>(result) ? result : Attribute();
 }
 
-DenseElementsAttr evaluate(GenericOp op) {
+/// For any body that MLIR can fold, an element at a time.
+DenseElementsAttr evaluate(GenericOp op, ArrayRef<ConstantOperand> operands) {
   auto type = cast<RankedTensorType>(op.getResult(0).getType());
   auto bodySize = static_cast<int64_t>(op.getBody()->getOperations().size());
-  if (op.getNumResults() != 1 || !isElementwise(op) || !type.hasStaticShape() ||
-      type.getNumElements() == 0 || type.getNumElements() > kMaxFoldedOps / bodySize)
+  if (type.getNumElements() > kMaxFoldedOps / bodySize ||
+      llvm::any_of(operands, [](const ConstantOperand &operand) {
+        return !operand.isUniform &&
+               cast<ElementsAttr>(operand.value).getNumElements() > kMaxFoldedOps;
+      }))
     return {};
+  auto tables = llvm::map_to_vector(operands, [](const ConstantOperand &operand) {
+    if (operand.isUniform)
+      return DenseElementsAttr();
+    return DenseElementsAttr::getFromRawBuffer(cast<ElementsAttr>(operand.value).getShapedType(),
+                                               *rawDataOf(operand.value));
+  });
 
-  SmallVector<std::pair<OpOperand *, Operand>> operands;
-  int64_t largestInput = 0;
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (!op.payloadUsesValueFromOperand(&operand))
-      continue;
-    std::optional<Operand> constant = constantOperand(operand.get());
-    if (!constant || !op.getMatchingIndexingMap(&operand).isProjectedPermutation())
-      return {};
-    if (constant->elements)
-      largestInput = std::max(largestInput, constant->elements.getNumElements());
-    operands.emplace_back(&operand, *constant);
-  }
-  // A fill or a broadcast is cheaper to compute than to load.
-  if (largestInput != type.getNumElements() && type.getNumElements() > 1)
-    return {};
-
-  AffineMap toLoops = inversePermutation(op.getMatchingIndexingMap(op.getDpsInitOperand(0)));
   SmallVector<int64_t> resultStrides = computeStrides(type.getShape());
   SmallVector<Attribute> results;
   DenseMap<Value, Attribute> known;
   for (int64_t flat = 0; flat < type.getNumElements(); ++flat) {
-    SmallVector<int64_t> loops =
-        applyPermutationMap<int64_t>(toLoops, delinearize(flat, resultStrides));
-    for (auto &[operand, constant] : operands) {
-      Attribute element = constant.uniform;
-      if (!element) {
-        auto indices = applyPermutationMap<int64_t>(op.getMatchingIndexingMap(operand), loops);
-        element = constant.elements.getValues<Attribute>()[linearize(indices, constant.strides)];
-      }
-      known[op.getMatchingBlockArgument(operand)] = element;
-    }
+    SmallVector<int64_t> position = delinearize(flat, resultStrides);
+    for (auto [operand, table] : llvm::zip_equal(operands, tables))
+      known[operand.argument] =
+          table ? table.getValues<Attribute>()[linearize(position, operand.strides)]
+                : operand.value;
     results.push_back(interpret(*op.getBody(), known));
     if (!results.back())
       return {};
   }
   return DenseElementsAttr::get(type, results);
+}
+
+/// Whether a large result is better stored than computed by each call.
+bool isWorthStoring(GenericOp op, ArrayRef<ConstantOperand> operands, size_t bytes) {
+  // Narrow weights stay narrow.
+  if (llvm::none_of(operands, [&](const ConstantOperand &operand) {
+        return !operand.isUniform && rawDataOf(operand.value)->size() >= bytes;
+      }))
+    return false;
+  // A matmul or convolution takes a transpose into its indexing maps, and packs the weight anyway.
+  return !op.getBody()->without_terminator().empty() ||
+         llvm::any_of(op->getUsers(), [](Operation *user) {
+           auto consumer = dyn_cast<GenericOp>(user);
+           return !consumer || consumer.getNumReductionLoops() == 0;
+         });
+}
+
+/// A large result's bytes are left to `derived`. It is too large to be read before that is done.
+TypedAttr foldToConstant(GenericOp op, DerivedConstants &derived) {
+  std::optional<SmallVector<ConstantOperand>> operands = foldableOperands(op);
+  if (!operands)
+    return {};
+  auto type = cast<RankedTensorType>(op.getResult(0).getType());
+  WeightFill fill = planWeightFolding(op, *operands);
+  if (!fill)
+    return evaluate(op, *operands);
+  const size_t size = type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  SmallVector<Attribute> sources;
+  for (const ConstantOperand &operand : *operands)
+    if (!operand.isUniform)
+      sources.push_back(operand.value);
+  if (llvm::any_of(sources, [](Attribute source) {
+        return cast<ElementsAttr>(source).getNumElements() > kMaxFoldedOps;
+      }))
+    return type.getNumElements() > kMaxFoldedOps && isWorthStoring(op, *operands, size)
+               ? derived.make(type, sources, std::move(fill))
+               : nullptr;
+  std::vector<char> bytes(size);
+  fill(bytes);
+  return DenseElementsAttr::getFromRawBuffer(type, bytes);
 }
 
 struct FoldConstantsPass : PassWrapper<FoldConstantsPass, OperationPass<ModuleOp>> {
@@ -139,14 +193,18 @@ struct FoldConstantsPass : PassWrapper<FoldConstantsPass, OperationPass<ModuleOp
 
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
+    DerivedConstants derived;
+    bool hasFolded = false;
     for (GenericOp op : rewritableOps(getOperation())) {
-      if (op.getNumLoops() == 0)
-        continue;
-      if (DenseElementsAttr result = evaluate(op)) {
+      if (TypedAttr result = foldToConstant(op, derived)) {
         rewriter.setInsertionPoint(op);
         rewriter.replaceOpWithNewOp<arith::ConstantOp>(op, result);
+        hasFolded = true;
       }
     }
+    if (hasFolded)
+      eraseDeadOps(getOperation());
+    derived.finish(getOperation());
   }
 };
 

@@ -1,7 +1,9 @@
 #include "compiler/lower/constant_bytes.h"
 
 #include "artifact/abi.h"
+#include "compiler/graph/constant_data.h"
 #include "compiler/lower/emitter.h"
+#include "support/pages.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -81,15 +83,22 @@ int64_t packedSize(ElementsAttr value) {
   return llvm::alignToPowerOf2(constantSize(value), abi::kAlignment);
 }
 
-std::string packConstants(ArrayRef<Attribute> values) {
+std::string packConstants(ModuleOp module, ArrayRef<Attribute> values) {
   int64_t size = 0;
   for (Attribute value : values)
     size += packedSize(cast<ElementsAttr>(value));
-  std::string bytes(size, '\0');
-  char *out = bytes.data();
+  std::string bytes;
+  reserveLarge(bytes, size);
+  graph::ConstantReleaser releaser(module, values);
   for (Attribute value : values) {
-    writeConstant(cast<ElementsAttr>(value), out);
-    out += packedSize(cast<ElementsAttr>(value));
+    const size_t start = bytes.size();
+    std::optional<ArrayRef<char>> data = graph::rawDataOf(value);
+    if (data)
+      Bytes{{data->data(), data->size()}, releaser.isLastRead(value)}.appendTo(bytes);
+    bytes.resize(start + packedSize(cast<ElementsAttr>(value)));
+    if (!data)
+      writeConstant(cast<ElementsAttr>(value), bytes.data() + start);
+    releaser.finishRead(value);
   }
   return bytes;
 }

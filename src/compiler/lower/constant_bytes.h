@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
-#include "mlir/IR/Location.h"
+#include "mlir/IR/BuiltinOps.h"
 
 #include <string>
 
@@ -17,6 +17,7 @@ int64_t constantSize(mlir::ElementsAttr value);
 std::string constantBytes(mlir::ElementsAttr value);
 /// The room that a value takes in a pack, up to where the next one starts.
 int64_t packedSize(mlir::ElementsAttr value);
-std::string packConstants(llvm::ArrayRef<mlir::Attribute> values);
+/// Frees the values that `module` no longer names.
+std::string packConstants(mlir::ModuleOp module, llvm::ArrayRef<mlir::Attribute> values);
 
 } // namespace rt::lower

@@ -51,9 +51,10 @@ FailureOr<ModuleInterface> takeInterface(ModuleOp module) {
     import.cInterface = (record.traits & Record::CInterface) != 0;
     import.needsAddress = (record.traits & Record::NeedsAddress) != 0;
   }
-  interface.constants = packConstants(listOf(module, kConstantsAttr));
+  const ArrayRef<Attribute> constants = listOf(module, kConstantsAttr);
   for (StringRef name : {kExportsAttr, kImportsAttr, kConstantsAttr, kPreparedAttr, kLoweredAttr})
     module->removeAttr(name);
+  interface.constants = packConstants(module, constants);
   return interface;
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/service/compile_thread.h"
 
+#include "compiler/compile.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -9,12 +10,12 @@
 
 namespace rt {
 
-CompileReply compileOnOwnThread(const CompileRequest &request, const StepObserver &onStep) {
-  using Job = std::packaged_task<CompileReply()>;
+void runOnCompileThread(const std::function<void()> &work) {
+  using Job = std::packaged_task<void()>;
   Job job([&] {
     // A thread inherits the host's rounding and flush-to-zero, which would change folded constants.
     std::fesetenv(FE_DFL_ENV);
-    return compile(request, onStep);
+    work();
   });
   auto run = [](void *argument) -> void * {
     (*static_cast<Job *>(argument))();
@@ -31,7 +32,7 @@ CompileReply compileOnOwnThread(const CompileRequest &request, const StepObserve
     throw Error(RT_ERROR_OUT_OF_MEMORY,
                 "cannot start the compiler's thread: " + describeErrno(failure));
   pthread_join(thread, nullptr);
-  return job.get_future().get();
+  job.get_future().get();
 }
 
 } // namespace rt

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/compile.h"
+#include <functional>
 
 namespace rt {
 
-/// Runs compile() on a thread of its own, with the stack that it needs and the default
+/// Runs `work` on a thread of its own, with the stack that a compile needs and the default
 /// floating-point mode, and waits for it.
-CompileReply compileOnOwnThread(const CompileRequest &request, const StepObserver &onStep);
+void runOnCompileThread(const std::function<void()> &work);
 
 } // namespace rt

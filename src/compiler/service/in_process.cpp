@@ -1,6 +1,8 @@
 // The compiler's entry point for isolation=none.
 #include "artifact/compile_protocol.h"
+#include "compiler/compile.h"
 #include "compiler/service/compile_thread.h"
+#include "compiler/service/source_collector.h"
 
 using namespace rt;
 
@@ -10,8 +12,15 @@ void rt_compiler_run(const char *request, size_t requestSize, const char *source
     CompileReply reply = protocol::replyOrError([&] {
       CompileRequest decoded;
       protocol::decodeRequest({request, requestSize}, decoded);
-      decoded.source.assign(source, sourceSize);
-      return compileOnOwnThread(decoded, [](std::string_view) {});
+      SourceCollector collector(sourceSize);
+      Bytes{{source, sourceSize}}.forEachPiece([&](std::string_view piece) {
+        collector.add(piece);
+        return true;
+      });
+      collector.handTo(decoded);
+      CompileReply compiled;
+      runOnCompileThread([&] { compiled = compile(decoded, [](std::string_view) {}); });
+      return compiled;
     });
     std::string encoded = protocol::encodeReply(reply);
     callback(userData, protocol::Kind::Output, reply.output.data(), reply.output.size());

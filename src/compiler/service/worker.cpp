@@ -1,13 +1,18 @@
 // The life of a worker process. Its host sets the limits, and reads what it prints.
 #include "artifact/compile_protocol.h"
+#include "compiler/compile.h"
 #include "compiler/service/compile_thread.h"
+#include "compiler/service/source_collector.h"
+#include "support/error.h"
 
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/raw_ostream.h"
 
+#include <climits>
 #include <cstdio>
 #include <fcntl.h>
 #include <fstream>
+#include <malloc.h>
 #include <mutex>
 #include <new>
 #include <poll.h>
@@ -34,19 +39,18 @@ using protocol::kWorkerSocket;
   _exit(0);
 }
 
-/// Passes on several threads may report their steps at once.
-void send(Kind kind, std::string_view payload) {
+/// Any of a compile's threads may run out of memory.
+void send(Kind kind, Bytes payload) {
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   if (!protocol::Channel(kWorkerSocket).send(kind, payload))
     _exit(0);
 }
 
-std::string receive() {
-  std::optional<protocol::Message> message = protocol::Channel(kWorkerSocket).receive();
-  if (!message)
-    _exit(0);
-  return std::move(message->payload);
+/// A write to a pipe is whole up to PIPE_BUF.
+void reportStep(std::string_view step) {
+  std::string record(step.substr(0, PIPE_BUF - 1));
+  std::ignore = write(protocol::kWorkerSteps, record.c_str(), record.size() + 1);
 }
 
 [[noreturn]] void exitOutOfMemory() {
@@ -60,29 +64,52 @@ void enterFolder(const std::string &folder) {
     std::ignore = chdir("/proc");
 }
 
-void serveOneRequest() {
-  std::string encoded = receive();
-  send(Kind::Step, "start");
-  CompileRequest request;
-  request.source = receive();
+CompileReply compileNextRequest() {
+  const protocol::Channel channel(kWorkerSocket);
+  std::optional<protocol::Message> encoded = channel.receive();
+  if (!encoded)
+    _exit(0);
+  reportStep("start");
+  std::optional<protocol::MessageStart> source = channel.receiveStart();
+  SourceCollector collector(source ? source->size : 0);
+  if (!source ||
+      !channel.receivePieces(source->size, [&](std::string_view piece) { collector.add(piece); }))
+    _exit(0);
 
-  CompileReply reply = protocol::replyOrError([&] {
-    enterFolder(protocol::decodeRequest(encoded, request));
-    return compileOnOwnThread(request, [](std::string_view step) { send(Kind::Step, step); });
+  return protocol::replyOrError([&] {
+    CompileRequest request;
+    collector.handTo(request);
+    enterFolder(protocol::decodeRequest(encoded->payload, request));
+    return compile(request, reportStep);
   });
-  enterFolder("/"); // an idle worker must not keep a file system busy
+}
 
-  llvm::outs().flush();
-  std::fflush(nullptr);
-  send(Kind::Output, reply.output);
-  send(Kind::Reply, protocol::encodeReply(reply));
+[[noreturn]] void serveRequests() {
+  while (true) {
+    CompileReply reply = compileNextRequest();
+    enterFolder("/"); // an idle worker must not keep a file system busy
+    llvm::outs().flush();
+    std::fflush(nullptr);
+    send(Kind::Output, {reply.output, /*disposable=*/true});
+    send(Kind::Reply, {protocol::encodeReply(reply)});
+  }
+}
+
+/// By default, the memory that one compile frees goes back to the system, and the next faults it
+/// in.
+void keepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_TOP_PAD, 4 << 20);
 }
 
 } // namespace
 } // namespace rt
 
 void rt_compiler_serve() {
-  fcntl(rt::kWorkerSocket, F_SETFD, FD_CLOEXEC); // a pass may start a tool
+  for (int descriptor : {rt::kWorkerSocket, rt::protocol::kWorkerSteps})
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC); // a pass may start a tool
+  rt::keepFreedMemory();
   std::thread(rt::exitWithHost).detach();
 
   std::set_new_handler(rt::exitOutOfMemory);
@@ -90,6 +117,10 @@ void rt_compiler_serve() {
   // When the machine runs out of memory, the kernel should take the worker and spare the host.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
 
-  while (true)
-    rt::serveOneRequest();
+  try {
+    rt::runOnCompileThread(rt::serveRequests);
+  } catch (const rt::Error &error) {
+    std::fputs(error.what(), stderr);
+  }
+  _exit(1);
 }

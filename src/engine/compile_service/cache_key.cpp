@@ -44,7 +44,7 @@ std::string cacheKey(const CompileRequest &request, std::string_view compilerBui
 
   llvm::BLAKE3 hash;
   hash.update(settings.take());
-  hash.update(request.source);
+  hash.update(llvm::StringRef(request.source));
   return llvm::toHex(hash.final<kCacheKeyLength / 2>(), /*LowerCase=*/true);
 }
 

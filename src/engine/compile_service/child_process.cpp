@@ -18,15 +18,17 @@ namespace rt {
 namespace {
 
 /// Above every descriptor that the child is given, so that placing one cannot overwrite another.
-constexpr int kFirstFreeDescriptor = protocol::kWorkerSocket + 1;
+constexpr int kFirstFreeDescriptor = protocol::kWorkerSteps + 1;
 
 /// Returns 0 or an `errno` value.
-int spawn(pid_t &pid, std::string program, std::string argument, int socket, int output) {
+int spawn(pid_t &pid, std::string program, std::string argument, int socket, int output,
+          int steps) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   int failure = posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (auto [from, to] : {std::pair{output, STDOUT_FILENO}, std::pair{output, STDERR_FILENO},
-                          std::pair{socket, protocol::kWorkerSocket}})
+  for (auto [from, to] :
+       {std::pair{output, STDOUT_FILENO}, std::pair{output, STDERR_FILENO},
+        std::pair{socket, protocol::kWorkerSocket}, std::pair{steps, protocol::kWorkerSteps}})
     if (failure == 0)
       failure = posix_spawn_file_actions_adddup2(&files, from, to);
   if (failure == 0)
@@ -62,13 +64,17 @@ ChildProcess::ChildProcess(const std::string &program, const std::string &argume
   check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno);
   socket_ = FileDescriptor(ends[0]);
   FileDescriptor childSocket(ends[1], kFirstFreeDescriptor);
-  check(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);
-  output_ = FileDescriptor(ends[0]);
-  FileDescriptor childOutput(ends[1], kFirstFreeDescriptor);
-  check(socket_ && childSocket && output_ && childOutput ? 0 : EMFILE);
-  fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+  auto pipeInto = [&](FileDescriptor &ours) {
+    check(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);
+    ours = FileDescriptor(ends[0]);
+    fcntl(ours.get(), F_SETFL, O_NONBLOCK);
+    return FileDescriptor(ends[1], kFirstFreeDescriptor);
+  };
+  FileDescriptor childOutput = pipeInto(output_);
+  FileDescriptor childSteps = pipeInto(steps_);
+  check(socket_ && childSocket && output_ && childOutput && steps_ && childSteps ? 0 : EMFILE);
 
-  check(spawn(pid_, program, argument, childSocket.get(), childOutput.get()));
+  check(spawn(pid_, program, argument, childSocket.get(), childOutput.get(), childSteps.get()));
   pidDescriptor_ = FileDescriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
 }
 

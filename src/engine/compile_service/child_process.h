@@ -13,8 +13,8 @@ namespace rt {
 /// copes with a host that ignores SIGCHLD or reaps every child itself.
 class ChildProcess {
 public:
-  /// Runs `program argument`, with a socket as protocol::kWorkerSocket and a pipe as its stdout and
-  /// stderr. Throws RT_ERROR_UNAVAILABLE.
+  /// Runs `program argument`, with a socket as protocol::kWorkerSocket a pipe as
+  /// protocol::kWorkerSteps, and another as its stdout and stderr. Throws RT_ERROR_UNAVAILABLE.
   ChildProcess(const std::string &program, const std::string &argument);
   /// In a forked copy of the host, it leaves the process alone.
   ~ChildProcess();
@@ -24,6 +24,8 @@ public:
   int socket() const { return socket_.get(); }
   /// Where to read what it prints. Reading never blocks.
   int output() const { return output_.get(); }
+  /// The same for the names of its steps.
+  int steps() const { return steps_.get(); }
 
   /// The memory that it holds, apart from mapped files; 0 if that cannot be told.
   uint64_t residentBytes() const;
@@ -43,6 +45,7 @@ private:
   FileDescriptor pidDescriptor_;
   FileDescriptor socket_;
   FileDescriptor output_;
+  FileDescriptor steps_;
   bool ended_ = false;
   std::optional<siginfo_t> ending_;
 };

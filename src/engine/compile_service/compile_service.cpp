@@ -14,7 +14,7 @@
 namespace rt {
 namespace {
 
-void checkSize(const std::string &name, const std::string &text, uint64_t limit) {
+void checkSize(const std::string &name, std::string_view text, uint64_t limit) {
   if (text.size() > limit)
     throw Error(RT_ERROR_LIMIT,
                 name + " is larger than max_source_size (" + formatSize(limit) + ")");

@@ -22,7 +22,8 @@ CompileReply compileInProcess(const CompilerLibrary &library, const CompileReque
   auto receive = [](void *userData, protocol::Kind kind, const char *payload, size_t size) {
     auto &[reply, complete] = *static_cast<Answer *>(userData);
     if (kind == protocol::Kind::Output) {
-      reply.output.assign(payload, size);
+      reserveLarge(reply.output, size);
+      Bytes{{payload, size}, /*disposable=*/true}.appendTo(reply.output);
     } else if (kind == protocol::Kind::Reply) {
       protocol::decodeReply({payload, size}, reply);
       complete = true;

@@ -5,10 +5,11 @@
 #include "support/text.h"
 
 #include <array>
+#include <climits>
 #include <cstring>
-#include <fcntl.h>
 #include <filesystem>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 namespace rt {
@@ -18,12 +19,23 @@ using protocol::Kind;
 
 constexpr std::chrono::milliseconds kCheckPeriod{10};
 constexpr std::chrono::milliseconds kProgressPeriod{100};
+constexpr size_t kMinDisposedSource = size_t{1} << 20;
 constexpr size_t kMaxPrinted = size_t{16} << 20;
 constexpr size_t kMaxPrintedInCrash = 2000;
 
 std::string currentFolder() {
   std::error_code ignored;
   return std::filesystem::current_path(ignored);
+}
+
+/// What the pipe holds now, or nothing at its end.
+std::optional<std::string> readPipe(int pipe) {
+  int waiting = 0;
+  ioctl(pipe, FIONREAD, &waiting);
+  std::string chunk(std::max(waiting, PIPE_BUF), '\0');
+  ssize_t count = read(pipe, chunk.data(), chunk.size());
+  chunk.resize(std::max<ssize_t>(count, 0));
+  return count == 0 ? std::nullopt : std::optional(std::move(chunk));
 }
 
 std::string describeEnding(const std::optional<siginfo_t> &ending) {
@@ -60,8 +72,10 @@ CompileReply WorkerJob::run() {
     if (!exchange(reply))
       reportDeath();
   } catch (const MalformedBytes &) {
+    collectSteps();
     throw Error(RT_ERROR_COMPILER_CRASH, "the compiler sent a damaged reply" + inStep());
   }
+  collectSteps();
   enforceMemoryLimit(); // the whole compile may have been shorter than kCheckPeriod
 
   collectOutput();
@@ -76,15 +90,15 @@ CompileReply WorkerJob::run() {
 bool WorkerJob::exchange(CompileReply &reply) {
   protocol::Channel channel(worker_.socket(), [this](short events) { return waitFor(events); });
   // If the worker dies while it takes a long request, its last messages still say why.
-  if (channel.send(Kind::Request, protocol::encodeRequest(request_, currentFolder())))
-    channel.send(Kind::Source, request_.source);
+  const Bytes source{request_.source,
+                     request_.isSourceDisposable && request_.source.size() >= kMinDisposedSource};
+  // A source that goes as it is sent must not go to a worker that has died while idle.
+  if (channel.send(Kind::Request, {protocol::encodeRequest(request_, currentFolder())}) &&
+      (!source.disposable || awaitStart()))
+    channel.send(Kind::Source, source);
 
   while (std::optional<protocol::Message> message = channel.receive()) {
     switch (message->kind) {
-    case Kind::Step:
-      step_ = std::move(message->payload);
-      enforceLimits();
-      break;
     case Kind::Output:
       reply.output = std::move(message->payload);
       break;
@@ -92,6 +106,7 @@ bool WorkerJob::exchange(CompileReply &reply) {
       protocol::decodeReply(message->payload, reply);
       return true;
     case Kind::OutOfMemory:
+      collectSteps();
       throw Error(RT_ERROR_OUT_OF_MEMORY,
                   "the compiler asked for more memory than the machine would give" + inStep() +
                       " (max_compile_memory is " + formatSize(request_.options.maxCompileMemory) +
@@ -101,6 +116,15 @@ bool WorkerJob::exchange(CompileReply &reply) {
     }
   }
   return false;
+}
+
+bool WorkerJob::awaitStart() {
+  for (collectSteps(); !wasStarted() && !worker_.hasEnded(); collectSteps()) {
+    pollfd watched{worker_.steps(), POLLIN, 0};
+    poll(&watched, 1, kCheckPeriod.count());
+    enforceLimits();
+  }
+  return wasStarted();
 }
 
 bool WorkerJob::waitFor(short events) {
@@ -121,15 +145,22 @@ bool WorkerJob::waitFor(short events) {
 /// One read empties the pipe. Reading on could let a worker that prints without end escape the
 /// limits.
 void WorkerJob::collectOutput() {
-  std::string chunk(std::max(fcntl(worker_.output(), F_GETPIPE_SZ), 4096), '\0');
-  ssize_t count = read(worker_.output(), chunk.data(), chunk.size());
-  outputOpen_ = count != 0;
-  if (count > 0)
-    printed_.append(chunk, 0, count);
+  std::optional<std::string> chunk = readPipe(worker_.output());
+  outputOpen_ = chunk.has_value();
+  printed_ += chunk.value_or("");
   if (printed_.size() > 2 * kMaxPrinted) {
     printed_.erase(0, printed_.size() - kMaxPrinted);
     printedWasCut_ = true;
   }
+}
+
+/// Names are written whole, and one read empties the pipe.
+void WorkerJob::collectSteps() {
+  std::string names = readPipe(worker_.steps()).value_or("");
+  if (names.empty())
+    return;
+  names.pop_back();
+  step_ = names.substr(names.rfind('\0') + 1);
 }
 
 void WorkerJob::enforceLimits() {
@@ -137,6 +168,7 @@ void WorkerJob::enforceLimits() {
   if (now - lastCheck_ < kCheckPeriod)
     return;
   lastCheck_ = now;
+  collectSteps();
   int64_t seconds = request_.options.maxCompileSeconds;
   if (now - start_ > std::chrono::seconds(seconds))
     throw Error(RT_ERROR_LIMIT, "the compile took longer than max_compile_seconds (" +
@@ -168,6 +200,7 @@ std::string WorkerJob::inStep() const { return wasStarted() ? " in " + quote(ste
 void WorkerJob::reportDeath() {
   // The socket closes only once the exit status is settled, so this kill cannot replace it.
   worker_.end();
+  collectSteps();
   collectOutput();
   std::string details = describeEnding(worker_.ending());
   if (std::string_view printed = lastLines(printed_); !printed.empty())

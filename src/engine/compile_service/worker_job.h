@@ -25,7 +25,9 @@ private:
 
   bool exchange(CompileReply &reply);
   bool waitFor(short events);
+  bool awaitStart();
   void collectOutput();
+  void collectSteps();
   void enforceLimits();
   void enforceMemoryLimit();
   void reportProgress(Clock::time_point now);

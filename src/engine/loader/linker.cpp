@@ -120,7 +120,7 @@ private:
     uint64_t code = roundUp(layOut(/*writable=*/true, 0), pageSize());
     uint64_t imports = roundUp(layOut(/*writable=*/false, code), sizeof(void *));
     uint64_t constants = roundUp(imports + input_.imports.size_bytes(), abi::kAlignment);
-    uint64_t size = constants + input_.constants.size() + abi::kAlignment;
+    uint64_t size = constants + input_.constants.view.size() + abi::kAlignment;
     image_.memory_ = Mapping::create(size + alignment_ - pageSize());
     if (!image_.memory_) {
       code_ = RT_ERROR_OUT_OF_MEMORY;
@@ -133,8 +133,8 @@ private:
     codeEnd_ = base_ + roundUp(constants, pageSize());
     imports_ = base_ + imports;
     std::ranges::copy(input_.imports, reinterpret_cast<void **>(imports_));
-    std::ranges::copy(input_.constants, base_ + constants);
-    image_.constants_ = {base_ + constants, input_.constants.size()};
+    input_.constants.copyTo(base_ + constants);
+    image_.constants_ = {base_ + constants, input_.constants.view.size()};
   }
 
   void resume(Placement &placement) {

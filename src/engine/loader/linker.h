@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/memory/mapping.h"
+#include "support/pages.h"
 
 #include <functional>
 #include <map>
@@ -13,7 +14,7 @@ namespace rt {
 
 struct LinkInput {
   std::span<const std::string> objects;
-  std::string_view constants;
+  Bytes constants;
   std::span<void *const> imports;
   /// For abi::kCurrentFrameSymbol.
   void *currentFrame = nullptr;
