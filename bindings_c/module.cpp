@@ -63,6 +63,15 @@ rt_error *rt_module_save_file(const rt_module *module, const char *path) {
   });
 }
 
+rt_error *rt_module_take_profile(const rt_module *module, rt_profile_callback callback,
+                                 void *user_data) {
+  return guarded([&] {
+    require(module && callback, "module and callback must not be null");
+    for (const rt_profile_entry &entry : unwrap(module)->profile().take())
+      callback(user_data, &entry);
+  });
+}
+
 void rt_module_destroy(rt_module *module) { delete unwrap(module); }
 
 rt_error *rt_module_find(const rt_module *module, const char *name, const rt_function **out) {

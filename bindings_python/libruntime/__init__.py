@@ -11,10 +11,12 @@ from . import _core
 from ._context import Context, Device, Imports, Source
 from ._core import DeviceArray, Function
 from ._errors import Code, CompileWarning, Error
-from ._module import Module
+from ._module import Module, ProfileEntry
 from ._parameter import Parameter
+from ._tuning import Check, Output, Timing, bench, check
 
 __all__ = [
+    "Check",
     "Code",
     "CompileWarning",
     "Context",
@@ -24,8 +26,13 @@ __all__ = [
     "Function",
     "Module",
     "Option",
+    "Output",
     "Parameter",
+    "ProfileEntry",
+    "Timing",
     "backend_problems",
+    "bench",
+    "check",
     "compile",
     "devices",
     "dump",

@@ -2,9 +2,21 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from . import _core
 from ._errors import Error, FunctionNotFoundError
+
+
+class ProfileEntry(NamedTuple):
+    """A kernel, loop or copy. Work that was not counted is zero."""
+
+    name: str
+    location: str
+    calls: float
+    seconds: float
+    flops: float
+    bytes: float
 
 
 class Module(Mapping[str, _core.Function]):
@@ -46,6 +58,10 @@ class Module(Mapping[str, _core.Function]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .rtm file, which `load` runs without the compiler."""
         self._handle.save(os.fsdecode(path))
+
+    def take_profile(self) -> list[ProfileEntry]:
+        """What has run since this was last called, if the module has the `profile` option."""
+        return [ProfileEntry(*entry) for entry in self._handle.take_profile()]
 
     def to_bytes(self) -> bytes:
         """The contents of a .rtm file."""

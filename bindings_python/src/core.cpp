@@ -167,6 +167,19 @@ void saveToFile(const ModuleRef &self, nb::handle path) {
   check(withoutGil([&] { return rt_module_save_file(self.module->handle, name.c_str()); }));
 }
 
+nb::list takeProfile(const ModuleRef &self) {
+  std::vector<rt_profile_entry> entries;
+  auto keep = [](void *kept, const rt_profile_entry *entry) {
+    static_cast<std::vector<rt_profile_entry> *>(kept)->push_back(*entry);
+  };
+  check(rt_module_take_profile(self.module->handle, keep, &entries));
+  nb::list rows;
+  for (const rt_profile_entry &entry : entries)
+    rows.append(nb::make_tuple(toStr(entry.name), toStr(entry.location), entry.calls, entry.seconds,
+                               entry.flops, entry.bytes));
+  return rows;
+}
+
 nb::tuple describeParameters(const std::vector<const rt_parameter *> &parameters) {
   nb::object create = fromPackage("libruntime._parameter", "Parameter");
   nb::list described;
@@ -226,6 +239,7 @@ NB_MODULE(_core, m) {
   nb::class_<ModuleRef>(m, "Module")
       .def("functions", listFunctions)
       .def("find", findFunction)
+      .def("take_profile", takeProfile)
       .def("to_bytes", saveToBytes)
       .def("save", saveToFile);
 

@@ -230,6 +230,24 @@ RT_API rt_error *rt_module_find(const rt_module *module, const char *name, const
 /* The public functions, in the source's order; null past the last. */
 RT_API const rt_function *rt_module_function_at(const rt_module *module, size_t index);
 
+/* A kernel, loop or copy of a module compiled with the `profile` option. It only grows at the end,
+ * and its strings belong to the module. */
+typedef struct rt_profile_entry {
+  const char *name;     /* "contraction 128x?x768 f32", "affine.for" */
+  const char *location; /* "model.mlir:41:10", or empty */
+  uint64_t calls;
+  /* In all of the calls. Work that was not counted is zero. */
+  double seconds;
+  double flops;
+  double bytes;
+} rt_profile_entry;
+
+typedef void (*rt_profile_callback)(void *user_data, const rt_profile_entry *entry);
+
+/* Hands over each entry that has run since this was last called, in the program's order. */
+RT_API rt_error *rt_module_take_profile(const rt_module *module, rt_profile_callback callback,
+                                        void *user_data);
+
 /* ---- Functions ---- */
 
 enum {

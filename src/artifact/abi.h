@@ -71,6 +71,12 @@ struct Services {
   /// caller may have them on the device. It waits only if they are there, and then reports a
   /// DeviceFault.
   Status (*useOnHost)(Frame *frame, void *begin, void *end, HostUse use);
+
+  /// A token for stopTimer: a reading of the clock, or what stands for one on a device.
+  int64_t (*startTimer)(Frame *frame);
+  /// Adds the time since `start`, and the work done in it, to the module's timer of that number.
+  Status (*stopTimer)(Frame *frame, int64_t start, int64_t number, const char *name,
+                      const char *location, int64_t flops, int64_t bytes);
 };
 
 /// The part of a thread's frame that generated code reads.

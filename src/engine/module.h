@@ -7,6 +7,7 @@
 #include "engine/device/program.h"
 #include "engine/host/imports.h"
 #include "engine/loader/linker.h"
+#include "engine/profile/profile.h"
 
 #include <memory>
 #include <optional>
@@ -65,6 +66,7 @@ public:
   /// Null on the CPU.
   const DeviceProgram *deviceProgram() const { return deviceProgram_.get(); }
   GlobalsLock &globalsLock() const { return globalsLock_.get(); }
+  Profile &profile() const { return profile_.get(); }
 
 private:
   void link(Bytes constants, const Options &options);
@@ -85,6 +87,7 @@ private:
   std::vector<Function> functions_;
   std::unordered_map<std::string_view, const Function *> functionsByName_;
   mutable PerProcess<GlobalsLock> globalsLock_;
+  mutable PerProcess<Profile> profile_;
 };
 
 } // namespace rt

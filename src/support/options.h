@@ -21,6 +21,7 @@ struct Options {
   bool strictFp = false;
   bool checks = true;
   int64_t optLevel = 3;
+  bool profile = false;
   bool timePasses = false;
   std::string reproducer;
   std::string probe;

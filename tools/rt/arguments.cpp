@@ -101,4 +101,10 @@ std::vector<Array> readArguments(const Invocation &invocation, const rt_function
   return arrays;
 }
 
+std::vector<Array> chooseInputs(Invocation invocation, const rt_function &function) {
+  if (invocation.arguments.empty())
+    invocation.arguments.assign(rt_function_argument_count(&function), "random");
+  return readArguments(invocation, function, invocation.dynamicSize);
+}
+
 } // namespace rt::cli

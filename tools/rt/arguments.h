@@ -13,4 +13,7 @@ namespace rt::cli {
 std::vector<Array> readArguments(const Invocation &invocation, const rt_function &function,
                                  std::optional<int64_t> dynamicSize = std::nullopt);
 
+/// The same, but with no ARG every argument is random.
+std::vector<Array> chooseInputs(Invocation invocation, const rt_function &function);
+
 } // namespace rt::cli

@@ -3,6 +3,7 @@
 #include "call.h"
 #include "commands.h"
 #include "files.h"
+#include "json.h"
 #include "locate.h"
 
 #include <set>
@@ -33,40 +34,44 @@ bool isSameFailure(const Failure &one, const Failure &other) {
   return one.status() == other.status() && essence(one.what()) == essence(other.what());
 }
 
-Exit reportFailures(const std::optional<Failure> &actual, const std::optional<Failure> &reference) {
+struct Findings {
+  bool agrees = true;
+  std::string report;
+  /// As JSON.
+  std::vector<std::string> outputs{};
+};
+
+Findings compareFailures(const std::optional<Failure> &actual,
+                         const std::optional<Failure> &reference) {
   if (actual && reference && isSameFailure(*actual, *reference))
     throw reference->about("both fail the same way on these inputs, so nothing was compared");
   auto outcome = [](const std::optional<Failure> &failure) {
     return failure ? std::string("fails: ") + failure->what() : "succeeds";
   };
-  printLine("The tested code " + outcome(actual));
-  printLine("The reference " + outcome(reference));
-  printLine("MISMATCH");
-  return Exit::Mismatch;
+  return {false, "The tested code " + outcome(actual) + "\nThe reference " + outcome(reference) +
+                     "\nMISMATCH"};
 }
 
-/// Prints a line for each output, and tells whether all agree.
-bool compareOutputs(const Call &actual, const Call &reference, size_t resultCount,
-                    const std::set<size_t> &written, const ToleranceFlags &tolerance) {
-  bool allAgree = true;
-  auto report = [&](const std::string &what, size_t index, const Array &got,
-                    const Array &expected) {
+Findings compareOutputs(const Call &actual, const Call &reference, size_t resultCount,
+                        const std::set<size_t> &written, const ToleranceFlags &tolerance) {
+  Findings findings;
+  auto add = [&](const std::string &what, size_t index, const Array &got, const Array &expected) {
     Comparison comparison = compare(got, expected, tolerance);
-    printLine(what + " " + std::to_string(index) + " (" + expected.typeText() + ") " +
-              comparison.summary);
-    allAgree = allAgree && comparison.agrees;
+    std::string name = what + " " + std::to_string(index);
+    findings.report += name + " (" + expected.typeText() + ") " + comparison.summary + "\n";
+    findings.agrees = findings.agrees && comparison.agrees;
+    findings.outputs.push_back(
+        json::object({{"name", json::text(name)},
+                      {"agrees", json::boolean(comparison.agrees)},
+                      {"largest_difference", json::number(comparison.largestDifference)},
+                      {"summary", json::text(comparison.summary)}}));
   };
   for (size_t index = 0; index < resultCount; ++index)
-    report("result", index, actual.result(index), reference.result(index));
+    add("result", index, actual.result(index), reference.result(index));
   for (size_t index : written)
-    report("argument", index, actual.argument(index), reference.argument(index));
-  return allAgree;
-}
-
-std::vector<Array> chooseInputs(Invocation invocation, const rt_function &function) {
-  if (invocation.arguments.empty())
-    invocation.arguments.assign(rt_function_argument_count(&function), "random");
-  return readArguments(invocation, function, invocation.dynamicSize);
+    add("argument", index, actual.argument(index), reference.argument(index));
+  findings.report += findings.agrees ? "OK" : "MISMATCH";
+  return findings;
 }
 
 bool checksAreOff(const Invocation &invocation) {
@@ -105,15 +110,27 @@ Exit checkAgainstReference(const Invocation &invocation) {
     throw referenceFailure->about(
         "the reference fails on these inputs, so the unchecked code was not run");
   std::optional<Failure> testedFailure = attempt(testedCall);
-  if (testedFailure || referenceFailure)
-    return reportFailures(testedFailure, referenceFailure);
+  bool bothRan = !testedFailure && !referenceFailure;
+  Findings findings = bothRan ? compareOutputs(testedCall, referenceCall, resultCount, written,
+                                               invocation.tolerance)
+                              : compareFailures(testedFailure, referenceFailure);
 
-  bool agrees =
-      compareOutputs(testedCall, referenceCall, resultCount, written, invocation.tolerance);
-  printLine(agrees ? "OK" : "MISMATCH");
-  if (!agrees && invocation.locate)
-    printLine("\n" + locateMismatch(program, reference, inputs, invocation.tolerance));
-  return agrees ? Exit::Success : Exit::Mismatch;
+  // The verdict does not wait for the search, which may take long.
+  bool prints = invocation.outputs.empty();
+  if (prints)
+    printLine(findings.report);
+  if (bothRan && !findings.agrees && invocation.locate) {
+    std::string origin = locateMismatch(program, reference, inputs, invocation.tolerance);
+    findings.report += "\n\n" + origin;
+    if (prints)
+      printLine("\n" + origin);
+  }
+  if (!prints)
+    writeFile(invocation.outputs.front(), json::object({{"agrees", json::boolean(findings.agrees)},
+                                                        {"outputs", json::array(findings.outputs)},
+                                                        {"report", json::text(findings.report)}}) +
+                                              "\n");
+  return findings.agrees ? Exit::Success : Exit::Mismatch;
 }
 
 } // namespace rt::cli

@@ -67,6 +67,7 @@ public:
     addRun();
     addCompile();
     addCheck();
+    addBench();
     addDump();
     app_.add_subcommand("devices", "List the devices that --device takes");
     app_.footer(help::kOverview);
@@ -138,8 +139,8 @@ private:
   CLI::App &addCommand(const std::string &name, const std::string &summary,
                        const std::string &footer) {
     CLI::App &command = *app_.add_subcommand(name, summary)->footer(footer);
-    std::string kinds =
-        name == "run" ? "MLIR text or bytecode, or a .rtm module" : "MLIR text or bytecode";
+    std::string kinds = name == "run" || name == "bench" ? "MLIR text or bytecode, or a .rtm module"
+                                                         : "MLIR text or bytecode";
     addOption(command, "FILE", "", invocation_.file, kinds + "; - is standard input")->required();
     return command;
   }
@@ -184,10 +185,7 @@ private:
         addCommand("check", "Compare a pipeline, schedule or device with the reference",
                    std::string(help::kArguments) + help::kCheck);
     addCallOptions(command);
-    addOption(command, "--dynamic-size", "N", invocation_.dynamicSize,
-              "The size of a generated array where the signature has '?'. Default: " +
-                  std::to_string(invocation_.dynamicSize) + ".")
-        ->check(CLI::Range(int64_t{0}, INT64_MAX));
+    addReportOptions(command);
     addTolerance(command, "--rtol", invocation_.tolerance.relative,
                  "Default: the square root of the type's epsilon.");
     addTolerance(command, "--atol", invocation_.tolerance.absolute,
@@ -195,6 +193,28 @@ private:
     command.add_flag("--locate,!--no-locate", invocation_.locate,
                      "After a mismatch, find the first value that differs. Default: true.");
     addLibraryOptions(command);
+  }
+
+  void addBench() {
+    CLI::App &command = addCommand("bench", "Time a function, and each of its kernels",
+                                   std::string(help::kArguments) + help::kBench);
+    addCallOptions(command);
+    addReportOptions(command);
+    addOption(command, "--seconds", "X", invocation_.seconds,
+              "How long to keep calling, for the whole and again for the kernels. Default: 0.5.")
+        ->check([](const std::string &text) {
+          double seconds = std::strtod(text.c_str(), nullptr);
+          return seconds >= 0 && seconds <= 86400 ? "" : "the time must be from 0 to a day";
+        });
+    addLibraryOptions(command);
+  }
+
+  void addReportOptions(CLI::App &command) {
+    addOption(command, "--dynamic-size", "N", invocation_.dynamicSize,
+              "The size of a generated array where the signature has '?'. Default: " +
+                  std::to_string(invocation_.dynamicSize) + ".")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX));
+    addOutput(command, "Write the findings there as JSON, instead of printing them");
   }
 
   void addDump() {

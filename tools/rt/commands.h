@@ -7,6 +7,7 @@
 namespace rt::cli {
 
 void runFunction(const Invocation &invocation);
+void benchFunction(const Invocation &invocation);
 void compileToFile(const Invocation &invocation);
 void dumpStage(const Invocation &invocation);
 /// The verdict is printed, and returned.

@@ -77,6 +77,8 @@ public:
            difference <= tolerance_.absolute + tolerance_.relative * magnitude;
   }
 
+  double largest() const { return largest_; }
+
   std::string closeness() const {
     if (largest_ == 0)
       return "";
@@ -104,15 +106,17 @@ Comparison compare(const Array &actual, const Array &reference, const ToleranceF
     if (!comparer.agree(actual.at(position), reference.at(position)) && differing++ == 0)
       first = position;
   if (differing == 0)
-    return {true, "agrees" + comparer.closeness()};
+    return {true, "agrees" + comparer.closeness(), comparer.largest()};
 
   std::string where;
   if (!reference.shape.empty())
     where = " in " + std::to_string(differing) + " of " + counted(reference.count(), "element") +
             ", first at " + reference.indexText(first);
-  return {false, "differs" + where + ": got " + formatScalar(*actual.element, actual.at(first)) +
-                     ", reference " + formatScalar(*reference.element, reference.at(first)) +
-                     comparer.closeness()};
+  return {false,
+          "differs" + where + ": got " + formatScalar(*actual.element, actual.at(first)) +
+              ", reference " + formatScalar(*reference.element, reference.at(first)) +
+              comparer.closeness(),
+          comparer.largest()};
 }
 
 } // namespace rt::cli

@@ -16,6 +16,8 @@ struct Comparison {
   bool agrees = true;
   /// One line: how close the arrays are, or where and by how much they differ.
   std::string summary;
+  /// Among floats of the same shape.
+  double largestDifference = 0;
 };
 
 /// Integers must be equal. Floats must be within atol + rtol * |reference|, or be the same

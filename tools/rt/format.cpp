@@ -3,6 +3,8 @@
 #include "float_format.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 
 namespace rt::cli {
 namespace {
@@ -149,6 +151,18 @@ std::string formatArray(const Array &array) {
   if (array.shape.empty())
     return formatScalar(*array.element, array.at(0));
   return array.data.empty() ? "[]" : ArrayPrinter(array).print();
+}
+
+std::string printed(const char *format, double number) {
+  std::array<char, 64> buffer{};
+  std::snprintf(buffer.data(), buffer.size(), format, number);
+  return buffer.data();
+}
+
+std::string formatSeconds(double seconds) {
+  if (seconds < 1e-3)
+    return printed("%.3f us", seconds * 1e6);
+  return seconds < 1 ? printed("%.3f ms", seconds * 1e3) : printed("%.3f s", seconds);
 }
 
 } // namespace rt::cli

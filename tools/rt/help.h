@@ -7,6 +7,7 @@ inline constexpr const char *kOverview = R"(Examples:
   rt run model.mlir input.npy -o output.npy
   rt compile model.mlir -o model.rtm
   rt check model.mlir --schedule tiles.mlir
+  rt bench model.mlir --threads 1
   rt dump model.mlir --after rt-cpu
 
 'rt COMMAND --help' lists a command's options.
@@ -44,6 +45,16 @@ Examples:
   rt check model.mlir
   rt check model.mlir input.npy --schedule tiles.mlir
   rt check model.mlir --pipeline 'canonicalize,rt-import,rt-graph,rt-cpu' --rtol 1e-6
+)";
+
+inline constexpr const char *kBench =
+    R"(With no ARG, every argument is random. A .rtm module shows its kernels only if it was
+compiled with --profile.
+
+Examples:
+  rt bench model.mlir input.npy
+  rt bench gemm.mlir --dynamic-size 512 --threads 1 --schedule tiles.mlir
+  rt bench model.mlir -o timing.json
 )";
 
 inline constexpr const char *kCompile = R"(Examples:

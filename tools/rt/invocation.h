@@ -20,7 +20,7 @@ struct Invocation {
   OptionValues options;
   std::vector<std::string> outputs;
 
-  // run and check
+  // run, check and bench
   std::string function;
   std::vector<std::string> arguments;
   uint64_t seed = 0;
@@ -30,10 +30,15 @@ struct Invocation {
   /// mlir-runner's -entry-point-result, if given.
   std::string runnerResult;
 
-  // check
-  ToleranceFlags tolerance;
+  // check and bench
   /// A prime, so that no tile divides it.
   int64_t dynamicSize = 37;
+
+  // bench
+  double seconds = 0.5;
+
+  // check
+  ToleranceFlags tolerance;
   bool locate = true;
 
   // dump

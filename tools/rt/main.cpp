@@ -41,6 +41,8 @@ Exit perform(const Invocation &invocation) {
     return checkAgainstReference(invocation);
   if (invocation.command == "run")
     runFunction(invocation);
+  else if (invocation.command == "bench")
+    benchFunction(invocation);
   else if (invocation.command == "compile")
     compileToFile(invocation);
   else if (invocation.command == "dump")

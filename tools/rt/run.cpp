@@ -8,23 +8,9 @@
 #include "program.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 
 namespace rt::cli {
 namespace {
-
-std::string printed(const char *format, double number) {
-  std::array<char, 64> buffer{};
-  std::snprintf(buffer.data(), buffer.size(), format, number);
-  return buffer.data();
-}
-
-std::string formatSeconds(double seconds) {
-  if (seconds < 1e-3)
-    return printed("%.3f us", seconds * 1e6);
-  return seconds < 1 ? printed("%.3f ms", seconds * 1e3) : printed("%.3f s", seconds);
-}
 
 void reportTiming(Call &call, int repeat) {
   std::vector<double> seconds(repeat);

@@ -11,6 +11,7 @@
 #include "compiler/graph/constant_data.h"
 #include "compiler/graph/overlap.h"
 #include "compiler/graph/rewrites.h"
+#include "compiler/profile/profile.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
@@ -83,7 +84,9 @@ public:
 
     bool certain = matchPattern(disjoint, m_One());
     builder.setInsertionPoint(certain ? choice.getOperation() : choice.thenYield());
-    emitCall(builder, function, operands);
+    profile::timeKernel(emitCall(builder, function, operands),
+                        SmallVector<Operation *>(ops.begin(), ops.end()),
+                        operands.values.getArrayRef());
     if (certain)
       choice.erase();
   }
@@ -113,8 +116,8 @@ private:
                : nullptr;
   }
 
-  void emitCall(ImplicitLocOpBuilder &builder, const KernelFunction &kernel,
-                const KernelOperands &operands) {
+  func::CallOp emitCall(ImplicitLocOpBuilder &builder, const KernelFunction &kernel,
+                        const KernelOperands &operands) {
     func::FuncOp function = kernel.function;
     SmallVector<Value> arguments = llvm::map_to_vector(
         kernel.arguments, [&](unsigned position) { return operands.values[position]; });
@@ -126,7 +129,7 @@ private:
             pack(source, *kernel.packing, cast<MemRefType>(function.getArgumentTypes().back()));
       arguments.push_back(memref::GetGlobalOp::create(builder, packed.getType(), packed.getName()));
     }
-    func::CallOp::create(builder, function, arguments);
+    return func::CallOp::create(builder, function, arguments);
   }
 
   memref::GlobalOp pack(memref::GlobalOp source, const ConstantLayout &packing, MemRefType type) {

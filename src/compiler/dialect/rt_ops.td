@@ -28,6 +28,18 @@ def Rt_ThreadCountOp : Op<Rt_Dialect, "thread_count", [NoMemoryEffect]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Rt_StartTimerOp : Op<Rt_Dialect, "start_timer", [MemoryEffects<[MemWrite<Rt_Failure>]>]> {
+  let summary = "The moment from which an rt.stop_timer counts";
+  let results = (outs I64:$start);
+  let assemblyFormat = "attr-dict";
+}
+
+def Rt_StopTimerOp : Op<Rt_Dialect, "stop_timer", [MemoryEffects<[MemWrite<Rt_Failure>]>]> {
+  let summary = "Adds the time since `start`, and the work done in it, to the module's profile";
+  let arguments = (ins StrAttr:$label, I64:$start, I64:$flops, I64:$bytes, I64Attr:$number);
+  let assemblyFormat = "$label `,` $start `,` $flops `,` $bytes attr-dict";
+}
+
 // The ops below stand for abi::Services from rt-lower's first half to its second. They take only
 // types of the llvm dialect, so that a user's conversions in between pass them by.
 

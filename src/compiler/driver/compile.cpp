@@ -13,6 +13,7 @@
 #include "compiler/driver/transform_monitor.h"
 #include "compiler/graph/constant_data.h"
 #include "compiler/probe/probe.h"
+#include "compiler/profile/profile.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -114,6 +115,8 @@ void attachPlan(Session &session, const VariantPlan &plan) {
     device::attachTarget(module, plan.name);
   }
   settings.attachTo(module);
+  if (options.profile)
+    module->setAttr(profile::kProfileAttr, UnitAttr::get(session.context()));
   if (StringRef text = session.request().dumpAfter; plan.gpu && (text == "llvm" || text == "asm"))
     module->setAttr(device::kTextFormatAttr, StringAttr::get(session.context(), text));
 }

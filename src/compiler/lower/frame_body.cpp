@@ -28,8 +28,8 @@ public:
     for (Operation *op : llvm::reverse(ops))
       TypeSwitch<Operation *>(op)
           .Case<ir::CheckOp, ir::AllocateOp, ir::ReleaseOp, ir::ParallelForOp, ir::CallImportOp,
-                ir::LaunchOp, ir::UseOnHostOp, ir::ThreadCountOp, ir::StackRoomOp, LLVM::CallOp,
-                LLVM::ReturnOp>([&](auto typed) {
+                ir::LaunchOp, ir::UseOnHostOp, ir::ThreadCountOp, ir::StackRoomOp, ir::StartTimerOp,
+                ir::StopTimerOp, LLVM::CallOp, LLVM::ReturnOp>([&](auto typed) {
             Emitter emit(op);
             rewrite(emit, typed);
           });
@@ -100,6 +100,20 @@ private:
     const abi::HostUse kind = use.getWrites() ? abi::HostUse::Write : abi::HostUse::Read;
     delegate(emit, use, offsetof(abi::Services, useOnHost),
              {use.getBegin(), use.getEnd(), emit.i64(static_cast<int64_t>(kind))});
+  }
+
+  void rewrite(Emitter &emit, ir::StartTimerOp start) {
+    replace(
+        start,
+        callService(emit, offsetof(abi::Services, startTimer), emit.getI64Type(), {}).getResult());
+  }
+
+  void rewrite(Emitter &emit, ir::StopTimerOp stop) {
+    const std::string place = placeOf(stop.getLoc());
+    delegate(emit, stop, offsetof(abi::Services, stopTimer),
+             {stop.getStart(), emit.i64(static_cast<int64_t>(stop.getNumber())),
+              text(emit, stop.getLabel().str()), text(emit, StringRef(place).rtrim(": ").str()),
+              stop.getFlops(), stop.getBytes()});
   }
 
   /// Its only users are casts from index to i64.

@@ -79,7 +79,8 @@ llvm.func @rt.find_frame(%room: !llvm.ptr) -> !llvm.ptr {
 }
 )mlir";
 
-static_assert(sizeof(abi::Services) == 8 * sizeof(void *) && sizeof(abi::Frame) == 32 &&
+// The two services of timers are left out: none is put in code that may be called by address.
+static_assert(sizeof(abi::Services) == (8 + 2) * sizeof(void *) && sizeof(abi::Frame) == 32 &&
                   RT_ERROR_UNAVAILABLE == 11 &&
                   std::string_view(abi::kCurrentFrameSymbol) == "rt.current_frame",
               "kFindFrame spells out abi.h");

@@ -4,6 +4,7 @@
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
 #include "compiler/map_forall/passes.h"
+#include "compiler/profile/profile.h"
 #include "compiler/stages.h"
 #include "compiler/tm_tensor/passes.h"
 
@@ -76,6 +77,7 @@ void populateFirstHalf(OpPassManager &passes) {
   addImportStage(passes);
   addBufferizeStep(passes);
   addStep(passes, "rt-lower-tm-tensor", tm_tensor::lowerToLoops);
+  addStep(passes, "rt-place-timers", profile::placeTimers);
   addStep(passes, "rt-lower-openmp", lower::lowerOpenMp);
   addStep(passes, "rt-map-forall", [](ModuleOp module) {
     if (device::targetOf(module))
@@ -105,6 +107,7 @@ void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-lower-copies", lower::lowerCopies);
   addStep(passes, "rt-lower-allocations", lower::lowerAllocations);
   addStep(passes, "rt-lower-globals", lower::lowerGlobals);
+  addStep(passes, "rt-name-kernels", profile::nameKernels);
   addStep(passes, "rt-outline-parallel-loops", lower::outlineParallelLoops);
   addStep(passes, "rt-lower-checks", lower::lowerChecks);
   addStep(passes, "rt-bind-imports", lower::bindImports);

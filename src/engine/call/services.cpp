@@ -147,7 +147,7 @@ std::string formatFailure(const char *format, const int64_t *values, size_t coun
   return message;
 }
 
-const abi::Services kServices{allocate,    allocateResult, release, fail,
-                              parallelFor, callImport,     launch,  useOnHost};
+const abi::Services kServices{allocate,   allocateResult, release,   fail,       parallelFor,
+                              callImport, launch,         useOnHost, startTimer, stopTimer};
 
 } // namespace rt

@@ -51,6 +51,8 @@ public:
       seal();
     if (!problem_.empty())
       throw Error(code_, "the module cannot be loaded: " + problem_);
+    for (const LoadedCode &code : loadedCode_)
+      image_.debugSymbols_.emplace_back(code);
   }
 
 private:
@@ -83,6 +85,7 @@ private:
     }
     llvm::Error notifyResolved(jitlink::LinkGraph &graph) override {
       linker.recordSymbols(graph);
+      linker.recordCode(graph);
       return llvm::Error::success();
     }
     void notifyFinalized(FinalizedAlloc allocation) override { allocation.release(); }
@@ -157,6 +160,20 @@ private:
       unwindTables_.push_back(jitlink::SectionRange(*section).getStart().toPtr<void *>());
   }
 
+  void recordCode(jitlink::LinkGraph &graph) {
+    LoadedCode code;
+    for (jitlink::Symbol *symbol : graph.defined_symbols())
+      if (symbol->hasName() && symbol->isCallable())
+        code.functions.push_back(
+            {(*symbol->getName()).str(), symbol->getAddress().getValue(), symbol->getSize()});
+    if (jitlink::Section *section = jitlink::getEHFrameSection(graph)) {
+      jitlink::SectionRange range(*section);
+      code.unwindTable = {range.getStart().toPtr<const char *>(), range.getSize()};
+    }
+    if (!code.functions.empty())
+      loadedCode_.push_back(std::move(code));
+  }
+
   const void *addressOf(std::string_view name) const {
     if (name == abi::kConstantsSymbol)
       return image_.constants_.data();
@@ -202,6 +219,7 @@ private:
   Image &image_;
   std::vector<Placement> placements_;
   std::vector<Lookup> lookups_;
+  std::vector<LoadedCode> loadedCode_;
   std::vector<void *> unwindTables_;
   uint64_t alignment_ = pageSize();
   char *base_ = nullptr;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "engine/loader/debug_symbols.h"
 #include "engine/memory/mapping.h"
 #include "support/pages.h"
 
 #include <functional>
+#include <list>
 #include <map>
 #include <span>
 #include <string>
@@ -49,6 +51,7 @@ private:
   std::string_view constants_;
   std::map<std::string, void *, std::less<>> symbols_;
   std::vector<void *> unwindTables_;
+  std::list<DebugSymbols> debugSymbols_;
 };
 
 } // namespace rt

@@ -1,0 +1,1 @@
+"""Runs the contestants in turn, and reports on them."""

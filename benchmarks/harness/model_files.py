@@ -1,0 +1,76 @@
+"""Each model's inputs, expected result and exported forms, made once and kept on disk.
+
+python -m harness.model_files KEY FORM FOLDER makes one, so that no timed process has the exporters.
+"""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rows.row import Array, aligned
+
+MODELS = {"ResNet-50": "resnet50", "MiniLM": "minilm", "ViT-base": "vit", "GPT-2": "gpt2"}
+"""From names to the keys of models.py, which is slow to import."""
+TOLERANCE = 2e-4
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    key: str
+    folder: Path
+
+    def load(self) -> Any:
+        import models
+
+        return models.MODELS[self.key].load()
+
+    def inputs(self) -> list[Array]:
+        with np.load(self._made("npz")) as arrays:
+            return [aligned(arrays[name]) for name in arrays if name != "expected"]
+
+    def expected(self) -> Array:
+        """Eager PyTorch's first result."""
+        with np.load(self._made("npz")) as arrays:
+            return np.asarray(arrays["expected"])
+
+    def linalg(self) -> Path:
+        return self._made("mlirbc")
+
+    def onnx(self) -> Path:
+        return self._made("onnx")
+
+    def _made(self, form: str) -> Path:
+        file = self.folder / f"{self.key}.{form}"
+        if not file.exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            command = [sys.executable, "-m", __name__, self.key, form, str(self.folder)]
+            subprocess.run(command, cwd=Path(__file__).parents[1], check=True)
+        return file
+
+
+def export(files: ModelFiles, form: str) -> None:
+    import models
+    import torch
+
+    model, inputs = files.load(), models.MODELS[files.key].inputs()
+    partial = files.folder / f"{files.key}.partial.{form}"
+    if form == "npz":
+        result = model(*inputs)
+        first = result[0] if isinstance(result, tuple) else result
+        np.savez(partial, *(tensor.numpy() for tensor in inputs), expected=first.numpy())
+    elif form == "onnx":
+        torch.onnx.export(model, inputs, partial, external_data=False, verbose=False)
+    else:
+        from torch_mlir import fx
+
+        module = fx.export_and_import(model, *inputs, output_type="linalg-on-tensors")
+        with partial.open("wb") as file:
+            module.operation.write_bytecode(file)
+    partial.replace(files.folder / f"{files.key}.{form}")
+
+
+if __name__ == "__main__":
+    export(ModelFiles(sys.argv[1], Path(sys.argv[3])), sys.argv[2])
