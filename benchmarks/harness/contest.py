@@ -24,7 +24,8 @@ from .machine import cores
 
 HOPELESS = 10
 """A contestant that takes this many times as long as the fastest gets no further turn."""
-# Without these, glibc returns each large result to the kernel, and the next call faults it in again.
+LONG_CALL_SECONDS = 0.1
+# Otherwise glibc gives each large result back to the kernel, and the next call faults it in again.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
@@ -132,8 +133,10 @@ class Contest:
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
             np.save(file.name, expected)
             self._round(outcome, list(outcome.seconds), "check", Path(file.name), tolerance)
-        for _ in range(rounds):
-            limit = max(HOPELESS * min(outcome.seconds.values(), default=0), turn)
+        for done in range(rounds):
+            # One call says little, unless it is very long.
+            least = turn if done else LONG_CALL_SECONDS
+            limit = max(HOPELESS * min(outcome.seconds.values(), default=0), least)
             hopeful = [name for name, seconds in outcome.seconds.items() if seconds <= limit]
             self._round(outcome, hopeful, "turn", turn)
 

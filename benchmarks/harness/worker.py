@@ -2,8 +2,12 @@
 
 import gc
 import importlib
+import itertools
+import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -31,6 +35,25 @@ def time_turn(call: Call, seconds: float) -> float:
         best = min(best, (time.perf_counter() - start) / count)
         count, batches = max(1, int(BATCH_SECONDS / best)), batches + 1
     return best
+
+
+@contextmanager
+def spread_threads(caller_works: bool) -> Iterator[None]:
+    """Threads that resume together may land on one core, and spin there for most of a turn.
+
+    The threads of a pool have consecutive ids, so each gets a core of its own.
+    """
+    first, *others = allowed = sorted(os.sched_getaffinity(0))
+    pool = others if caller_works and others else allowed
+    threads = sorted(set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()})
+    for thread, core in zip(threads, itertools.cycle(pool)):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, [core])
+    os.sched_setaffinity(0, [first] if caller_works else allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def summary(error: Exception) -> str:
@@ -71,9 +94,10 @@ class Worker:
         expected = np.load(expected_file, mmap_mode="r")
         right, fastest, error = [], float("inf"), 0.0
         for call in self.calls:
-            start = time.perf_counter()
-            result = call()
-            seconds = time.perf_counter() - start
+            with spread_threads(self.peer.caller_works):
+                start = time.perf_counter()
+                result = call()
+                seconds = time.perf_counter() - start
             error = relative_error(self.peer.to_numpy(result), expected)
             if error <= tolerance:
                 right.append(call)
@@ -84,7 +108,8 @@ class Worker:
         return fastest
 
     def turn(self, seconds: float) -> float:
-        times = [time_turn(call, seconds) for call in self.calls]
+        with spread_threads(self.peer.caller_works):
+            times = [time_turn(call, seconds) for call in self.calls]
         limit = min(times) * KEPT_WITHIN
         self.calls = [call for call, taken in zip(self.calls, times, strict=True) if taken <= limit]
         return min(times)

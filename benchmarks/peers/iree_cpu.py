@@ -35,6 +35,8 @@ def compile_with_iree(source: str | Path, tiling: str, output: Path) -> None:
 
 
 class Iree(Peer):
+    caller_works = False
+
     def __init__(self, threads: int, cache: Path) -> None:
         super().__init__(threads, cache)
         runtime.flags.parse_flags(

@@ -20,6 +20,8 @@ class Peer:
 
     warms_up = True
     """Whether a call is made before any is timed."""
+    caller_works = True
+    """Whether the calling thread takes a share of the work, rather than wait for a pool."""
 
     def __init__(self, threads: int, cache: Path) -> None:
         self.threads = threads

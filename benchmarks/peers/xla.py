@@ -10,6 +10,8 @@ from .peer import Call, Peer, Way
 
 
 class Xla(Peer):
+    caller_works = False
+
     def __init__(self, threads: int, cache: Path) -> None:
         super().__init__(threads, cache)
         settings = {
