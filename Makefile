@@ -12,6 +12,8 @@ BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmoc
   python3-dev python3-venv zlib1g-dev
 # Headers and loaders for the backends and the test GPUs.
 BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
+BUILD_PACKAGES += libbenchmark-dev
+TEST_PACKAGES := gdb linux-perf
 POCL_PACKAGES := clang-15 llvm-spirv-15 pocl-opencl-icd
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 SANITIZER_PACKAGES := libclang-rt-22-dev
@@ -46,6 +48,7 @@ demo: build ## Compile and run an example
 	build/bin/demo
 
 test: build pocl ## Run the tests; TESTS=regex picks some
+	@cmake/install_packages.sh $(TEST_PACKAGES)
 	$(CTEST) --test-dir build $(if $(TESTS),-R '$(TESTS)')
 
 # PoCL 7 reads SPIR-V as it is. Debian 12's needs tests/gpus/old_pocl to translate it.
@@ -67,8 +70,10 @@ format: .venv/installed lint-packages ## Format the code; takes FILES too
 	@$(if $(C_FILES),clang-format-22 -i $(C_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format $(PYTHON_FILES))
 
-bench: build .venv/bench-installed ## Time kernels and models beside PyTorch
-	PYTHONPATH=build/python PATH="$(CURDIR)/build/bin:$$PATH" $(PYTHON) benchmarks/run.py $(ARGS)
+bench: build .venv/bench-installed ## Time kernels and models beside PyTorch, XLA, ONNX Runtime and IREE
+	cmake --build build -j $(JOBS) --target bench-programs
+	PYTHONPATH="$(CURDIR)/build/python" PATH="$(CURDIR)/build/bin:$$PATH" \
+	  $(PYTHON) benchmarks/run.py --json build/bench.json $(ARGS)
 
 sanitize: build sanitizer-packages ## Run the C and C++ tests under ASan and UBSan, then TSan
 	$(CONFIGURE_SANITIZED) -B build-asan -DRT_SANITIZE=address,undefined

@@ -78,7 +78,7 @@ class _Cache(transformers.DynamicCache):
         self.past = past
         self.entries: list[Tensor] = []
 
-    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> Any:
         self.entries += [keys.permute(2, 0, 1, 3), values.permute(2, 0, 1, 3)]
         return tuple(
             torch.cat([self.past[:, layer, kind].permute(1, 2, 0, 3), new], dim=2)

@@ -8,6 +8,7 @@ run.py --rows conv --peers none --saved old.json  only libruntime, against an ea
 import argparse
 import os
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -111,6 +112,7 @@ class Run:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the contestants end
     options = parse_arguments()
     pattern = re.compile(options.rows or "")
     rows = [row for row in ROWS if "kernels" in options.sections and pattern.search(row.name)]

@@ -20,6 +20,8 @@ import numpy as np
 from peers import CONTESTANTS
 from rows.row import Array
 
+import libruntime as rt
+
 from .machine import cores
 
 HOPELESS = 10
@@ -49,7 +51,7 @@ class Process:
     def __init__(self, name: str, threads: int, folders: Folders) -> None:
         self.connection, theirs = Pipe()
         words = [name, threads, folders.cache, folders.models, theirs.fileno()]
-        paths = [Path(__file__).resolve().parents[1], *filter(None, [os.getenv("PYTHONPATH")])]
+        paths = [Path(__file__).resolve().parents[1], Path(rt.__file__).resolve().parents[1]]
         environment = {
             "OMP_NUM_THREADS": str(threads),
             "OPENBLAS_NUM_THREADS": "1",

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from rows.row import Array, aligned
 
+import libruntime as rt
+
 MODELS = {"ResNet-50": "resnet50", "MiniLM": "minilm", "ViT-base": "vit", "GPT-2": "gpt2"}
 """From names to the keys of models.py, which is slow to import."""
 TOLERANCE = 2e-4
@@ -29,12 +31,12 @@ class ModelFiles:
 
     def inputs(self) -> list[Array]:
         with np.load(self._made("npz")) as arrays:
-            return [aligned(arrays[name]) for name in arrays if name != "expected"]
+            return [aligned(arrays[name]) for name in arrays if name.startswith("input")]
 
     def expected(self) -> Array:
         """Eager PyTorch's first result."""
         with np.load(self._made("npz")) as arrays:
-            return np.asarray(arrays["expected"])
+            return np.asarray(arrays["output0"])
 
     def linalg(self) -> Path:
         return self._made("mlirbc")
@@ -60,15 +62,12 @@ def export(files: ModelFiles, form: str) -> None:
     if form == "npz":
         result = model(*inputs)
         first = result[0] if isinstance(result, tuple) else result
-        np.savez(partial, *(tensor.numpy() for tensor in inputs), expected=first.numpy())
+        arrays = {f"input{i}": tensor.numpy() for i, tensor in enumerate(inputs)}
+        np.savez(partial, **arrays, output0=first.numpy())
     elif form == "onnx":
         torch.onnx.export(model, inputs, partial, external_data=False, verbose=False)
     else:
-        from torch_mlir import fx
-
-        module = fx.export_and_import(model, *inputs, output_type="linalg-on-tensors")
-        with partial.open("wb") as file:
-            module.operation.write_bytecode(file)
+        rt.export_mlir(partial, model, inputs)
     partial.replace(files.folder / f"{files.key}.{form}")
 
 

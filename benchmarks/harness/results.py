@@ -26,10 +26,12 @@ class Measured:
         return min(rivals, key=self.seconds.__getitem__, default=None)
 
     def speed(self, of: str = "ours", against: str | None = None) -> float | None:
-        """Above 1 where `of` is the faster. By default it is against the fastest peer."""
+        """Above 1 where `of` is the faster, and 0 where it fails. The default is the fastest peer."""
         against = against or self.fastest_rival()
-        if against is None or against not in self.seconds or of not in self.seconds:
+        if against is None or against not in self.seconds:
             return None
+        if of not in self.seconds:
+            return 0 if of in self.problems else None
         return self.seconds[against] / self.seconds[of]
 
 

@@ -37,19 +37,23 @@ class Verdict:
 
 
 def speeds(cases: list[Measured], of: str, against: str | None) -> dict[str, float]:
-    return {case.name: speed for case in cases if (speed := case.speed(of, against))}
+    return {case.name: speed for case in cases if (speed := case.speed(of, against)) is not None}
+
+
+def mean_of(by_row: dict[str, float]) -> float:
+    return statistics.geometric_mean(by_row.values()) if all(by_row.values()) else 0
 
 
 def _mean(figure: str, by_row: dict[str, float], goal: float) -> Iterator[Verdict]:
     if by_row:
         worst = min(by_row, key=by_row.__getitem__)
         remark = f"{len(by_row)} rows; the least is {by_row[worst]:.2f}, {worst}"
-        yield Verdict(figure, statistics.geometric_mean(by_row.values()), goal, remark)
+        yield Verdict(figure, mean_of(by_row), goal, remark)
 
 
 def _of_kernels(kernels: list[Measured], peak: float | None) -> Iterator[Verdict]:
     if by_row := speeds(kernels, "ours", None):
-        mean, worst = statistics.geometric_mean(by_row.values()), min(by_row.values())
+        mean, worst = mean_of(by_row), min(by_row.values())
         yield Verdict("Kernels against the fastest peer, mean", mean, 1.1, f"{len(by_row)} rows")
         slow = [name for name in sorted(by_row, key=by_row.__getitem__) if by_row[name] < 0.75]
         remark = min(by_row, key=by_row.__getitem__) + f"; {len(slow)} rows miss" * (len(slow) > 1)

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import subprocess
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def llvm_config(flag: str) -> str:
 def build_library(source: str, output: Path) -> None:
     schedule = output.with_name("decompose_softmax.mlir")
     schedule.write_text(DECOMPOSE_SOFTMAX)
-    preload = f"transform-preload-library{{transform-library-paths={schedule}}}"
+    preload = f'transform-preload-library{{transform-library-paths="{schedule}"}}'
     pipeline = f"--pass-pipeline=builtin.module({preload},transform-interpreter,{LOWERING})"
     llvm = piped(
         ["mlir-translate-22", "--mlir-to-llvmir"], piped(["mlir-opt-22", pipeline], source)
@@ -86,6 +87,8 @@ class Stock(Peer):
         return np.frombuffer(data, dtype).reshape(row.result.shape)
 
     def _load(self, row: Row) -> Call:
+        # Plain loops gain nothing from constant weights, and LLVM takes long over them.
+        row = replace(row, operands=tuple(replace(one, constant=False) for one in row.operands))
         source, inputs = row.source(), row.inputs()
         file = self.cached(".so", [source, LOWERING], partial(build_library, source))
         function = ctypes.CDLL(str(file))["_mlir_ciface_main"]

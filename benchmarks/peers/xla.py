@@ -22,7 +22,7 @@ class Xla(Peer):
             "jax_persistent_cache_min_compile_time_secs": 0,
         }
         for key, value in settings.items():
-            jax.config.update(key, value)  # type: ignore[no-untyped-call]
+            jax.config.update(key, value)
 
     def version(self) -> str:
         return str(jax.__version__)

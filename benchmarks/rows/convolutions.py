@@ -54,11 +54,11 @@ class Convolution:
 
     def formula(self, xp: Any, x: Any, w: Any, bias: Any = None) -> Any:
         w = w.reshape(self.groups, self.filters // self.groups, w.shape[1], -1)
-        y = sum(
+        y: Any = sum(
             np.ascontiguousarray(w[..., tap]) @ view.reshape(self.groups, w.shape[2], -1)
             for tap, view in enumerate(self.window.views(x))
-        ).reshape(self.filters, -1)
-        y = y if bias is None else np.maximum(y + bias[:, None], 0)
+        )
+        y = y if bias is None else np.maximum(y.reshape(self.filters, -1) + bias[:, None], 0)
         return self.window.in_layout(y.reshape(1, self.filters, *self.window.outputs))
 
     def torch(self, channels_last: bool, torch: Any, w: Any, bias: Any = None) -> Any:
@@ -146,7 +146,21 @@ def quantized(channels: int, size: int) -> Row:
         settings = ([1, 1], [1, 1], [1, 1], 1)
         shape = [1, channels, size, size]
         packed = torch.ops.onednn.qconv_prepack(w, scales, 1.0, 0, *settings, shape)
-        rest = (1.0, 0, packed, scales, zeros, None, *settings, 1 / scale, 0, None, "none", [], "")
+        rest: Any = (
+            1.0,
+            0,
+            packed,
+            scales,
+            zeros,
+            None,
+            *settings,
+            1 / scale,
+            0,
+            None,
+            "none",
+            [],
+            "",
+        )
         op = torch.ops.onednn.qconv_pointwise
         return window.around_torch(lambda x: op(x.view(torch.uint8), *rest).view(torch.int8))
 

@@ -150,7 +150,7 @@ def _literal(value: object) -> str:
     return str(value).lower().strip("()")
 
 
-def _argument_word(value: Any, file: Path) -> str:
+def _argument_word(value: object, file: Path) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, os.PathLike):
