@@ -38,7 +38,13 @@ def close(actual, wanted, tolerance=1e-5):
 
 def test_dynamic_sizes(compile_f):
     f = compile_f(attention(["?x?x?"] * 4))
-    for sizes in [((3,), 37, 53, 19, 21), ((1,), 1, 1, 1, 1), ((2,), 3, 0, 4, 5), ((0,), 3, 2, 4, 5)]:
+    for sizes in [
+        ((3,), 37, 53, 19, 21),
+        ((1,), 1, 1, 1, 1),
+        ((2,), 3, 0, 4, 5),
+        ((0,), 3, 2, 4, 5),
+        ((2,), 3, 2, 4, 0),
+    ]:
         q, k, v, out = operands(*sizes)
         close(f(q, k, v, out), expected(q, k, v))
 
@@ -77,7 +83,9 @@ def test_only_the_result_is_rounded(compile_f, element, dtype, tolerance):
 
 def test_sizes_are_checked():
     q, k, v, out = operands((2,), 3, 5, 4, 4)
-    message = "attention: size mismatch: dimension 1 of the value is 4, but dimension 1 of the key is 5"
+    message = (
+        "attention: size mismatch: dimension 1 of the value is 4, but dimension 1 of the key is 5"
+    )
     with pytest.raises(rt.Error, match=message):
         rt.compile(attention(["?x?x?"] * 4))["f"](q, k, v[:, :4], out)
 

@@ -106,10 +106,18 @@ private:
       block.counts.back() = even ? blockRows_ : min(blockRows_, count - number * blockRows_);
       for (auto [part, formula] : llvm::enumerate(parts_)) {
         if (products_[part])
-          emitContraction(emit_, formula, productOn(part, block), panels_[part], Threading::Serial);
+          emitProduct(part, block);
         else
           emitLoops(emit_, formula, nestOn(part, block), Threading::Serial);
       }
+    });
+  }
+
+  void emitProduct(size_t part, const Box &block) {
+    ContractionPlan plan = productOn(part, block);
+    // Work is divided by the columns. With none, a later part may still have something to write.
+    emit_.ifLess(0, plan.nest.extents[plan.column], [&] {
+      emitContraction(emit_, parts_[part], plan, panels_[part], Threading::Serial);
     });
   }
 
