@@ -14,6 +14,8 @@ BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmoc
 BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
 BUILD_PACKAGES += libbenchmark-dev
 TEST_PACKAGES := gdb linux-perf
+# For ocloc, Intel's compiler, which Debian has for x86-64 only.
+TEST_PACKAGES += $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd)
 POCL_PACKAGES := clang-15 llvm-spirv-15 pocl-opencl-icd
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 SANITIZER_PACKAGES := libclang-rt-22-dev

@@ -10,6 +10,12 @@
 namespace rt {
 namespace {
 
+/// "rocm:0", unlike the target "rocm:gfx942".
+bool isDeviceName(std::string_view name) {
+  const size_t last = name.find_last_not_of("0123456789");
+  return last != std::string_view::npos && name[last] == ':' && last + 1 < name.size();
+}
+
 /// The compile service checks this too, but only once the source has been read.
 void checkSourceSize(uint64_t size, const Options &options) {
   if (size > options.maxSourceSize)
@@ -45,6 +51,8 @@ std::string Context::runCompiler(Bytes source, std::string_view stage,
   if (request.options.targets.empty())
     if (std::shared_ptr<Device> device = devices_.find(request.options.device))
       request.options.targets = {device->target()};
+  if (isDeviceName(request.options.emulate))
+    request.options.emulate = devices_.find(request.options.emulate)->target();
   CompileReply reply;
   {
     DefaultFloatMode mode; // a compiler in this process folds constants with libm

@@ -34,6 +34,12 @@ constexpr auto kRows = std::to_array<OptionRow>({
      .member = &Options::targets,
      .help = "The machines to compile for, such as cpu:x86-64-v3. Empty means this one.",
      .shapesOutput = true},
+    {.key = "emulate",
+     .phase = Compile,
+     .member = &Options::emulate,
+     .help = "A GPU target or device, such as rocm:gfx942 or rocm:0, whose subgroup size GPU code "
+             "has when it runs on the CPU.",
+     .shapesOutput = true},
     {.key = "strict_fp",
      .phase = Compile,
      .member = &Options::strictFp,

@@ -18,6 +18,7 @@ struct Options {
   std::string sourceName = "<source>";
   std::string scheduleName = "<schedule>";
   std::vector<std::string> targets; // "cpu:x86-64-v3"; none means this machine
+  std::string emulate;              // the engine turns a device's name into its target
   bool strictFp = false;
   bool checks = true;
   int64_t optLevel = 3;

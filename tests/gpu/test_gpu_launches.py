@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import libruntime as rt
+from test_gpu_targets import RT, run
 
 CONSTANTS = "\n".join(f"%c{n} = arith.constant {n} : index" for n in (0, 1, 4))
 
@@ -78,18 +79,71 @@ def test_a_failed_thread_still_reaches_barriers_and_sizes_are_checked(compile_fo
     assert m.tolist() == [3, 0, 1, 2]
 
 
+# Each thread adds 2 to a count in workgroup memory until the last thread's has reached 6.
+COUNT = "memref<4xi32, #gpu.address_space<workgroup>>"
+COUNT_UP = f"""
+  %step = memref.load %m[%t] : memref<?xi32>
+  %old = memref.load %count[%t] : {COUNT}
+  %new = arith.addi %old, %step : i32
+  memref.store %new, %count[%t] : {COUNT}
+  gpu.barrier
+  %last = memref.load %count[%c3] : {COUNT}
+  gpu.barrier
+  %more = arith.cmpi slt, %last, %six : i32"""
+COUNTING_LOOPS = {
+    "while": f"scf.while : () -> () {{ {COUNT_UP} \n scf.condition(%more) }} do {{ scf.yield }}",
+    "blocks": f"cf.br ^again \n ^again: {COUNT_UP} \n cf.cond_br %more, ^again, ^done \n ^done:",
+    "for": f"""%two = memref.load %m[%t] : memref<?xi32>
+      %twice = arith.index_cast %two : i32 to index
+      %steps = arith.addi %twice, %c1 : index
+      scf.for %i = %c0 to %steps step %c1 {{ {COUNT_UP} }}""",
+}
+
+
+@pytest.mark.parametrize("loop", COUNTING_LOOPS.values(), ids=COUNTING_LOOPS)
+def test_a_loop_of_barriers_that_depends_on_a_failed_thread_ends(compile_for_gpu, loop):
+    body = f"""
+      %c3 = arith.constant 3 : index
+      %zero = arith.constant 0 : i32
+      %six = arith.constant 6 : i32
+      %count = memref.alloc() : {COUNT}
+      memref.store %zero, %count[%t] : {COUNT}
+      {loop}
+      %total = memref.load %count[%t] : {COUNT}
+      memref.store %total, %m[%t] : memref<?xi32>"""
+    source = f"func.func @f(%m: memref<?xi32>) {{ {CONSTANTS} \n {launch(body)} \n return }}"
+    f = compile_for_gpu(source)["f"]
+    with pytest.raises(rt.Error, match="index 3 is out of bounds for dimension 0 of size 3"):
+        f(np.full(3, 2, np.int32))
+    m = np.full(4, 2, np.int32)
+    f(m)
+    assert m.tolist() == [6] * 4
+
+
+def test_rt_check_gives_the_cpu_the_subgroups_of_the_device(device):
+    body = """
+      %lanes = gpu.subgroup_size : index
+      memref.store %lanes, %m[%t] : memref<4xindex>"""
+    source = f"func.func @f(%m: memref<4xindex>) {{ {CONSTANTS} \n {launch(body)} \n return }}"
+    command = [RT, "check", "-", "--device", device, "--no-cache"]
+    assert run(*command, input=source).endswith("OK\n")
+    m = np.zeros(4, np.int64)
+    rt.compile(source, emulate="rocm:gfx942", cache=False)["f"](m)
+    assert m.tolist() == [64] * 4
+
+
 def test_a_kernel_that_the_device_cannot_run_stays_on_the_host(device):
-    wide = launch("""
+    calling = launch("""
       %v = memref.load %m[%t] : memref<4xi32>
-      %wide = arith.extsi %v : i32 to i128
-      %square = arith.muli %wide, %wide : i128
-      %r = arith.trunci %square : i128 to i32
+      %r = func.call @square(%v) : (i32) -> i32
       memref.store %r, %m[%t] : memref<4xi32>""")
     source = "\n".join(
-        ["func.func @f(%m: memref<4xi32>) {", CONSTANTS, DOUBLE, wide, DOUBLE, "return }"]
+        ["func.func @f(%m: memref<4xi32>) {", CONSTANTS, DOUBLE, calling, DOUBLE, "return }"]
     )
-    with pytest.warns(rt.CompileWarning, match="runs on the host: 'arith.extsi'"):
-        f = rt.Context(device=device, cache=False).compile(source)["f"]
+    source += "func.func private @square(i32) -> i32"
+    with pytest.warns(rt.CompileWarning, match="runs on the host: 'func.call': @square"):
+        context = rt.Context(device=device, cache=False)
+        f = context.compile(source, imports={"square": lambda x: x * x})["f"]
     m = np.arange(4, dtype=np.int32)
     f(m)
     assert m.tolist() == [0, 8, 32, 72]

@@ -55,3 +55,22 @@ def test_arithmetic_is_rounded_correctly(compile_for_gpu, element):
     a, b = (np.concatenate(parts).astype(DTYPES[element]) for parts in pairs)
     for name, oracle in ARITHMETIC.items():
         assert_within(0.5, module[name], oracle, a, b)
+
+
+@pytest.mark.parametrize("modulus", [13, 2**24])
+def test_a_wide_product_of_narrow_numbers(compile_for_gpu, modulus):
+    t = "tensor<?xi64>"
+    f = compile_for_gpu(f"""
+    func.func @f(%xs: {t}) -> {t} {{
+      %modulus = arith.constant {modulus} : i64
+      %factor = arith.constant 1000 : i64
+      %r = linalg.map ins(%xs : {t}) outs(%xs : {t}) (%x: i64, %unused: i64) {{
+        %narrow = arith.remui %x, %modulus : i64
+        %product = arith.muli %narrow, %factor : i64
+        %y = arith.addi %product, %x : i64
+        linalg.yield %y : i64
+      }}
+      return %r : {t}
+    }}""")["f"]
+    x = np.random.default_rng(0).integers(0, 2**62, 100)
+    assert f(x).tolist() == (x % modulus * 1000 + x).tolist()

@@ -6,7 +6,6 @@ from random_programs.check import failure
 from random_programs.program import generate
 
 
-@pytest.mark.filterwarnings("ignore::libruntime.CompileWarning")
 @pytest.mark.parametrize("seed", range(8))
 def test_a_random_program_matches_numpy(device, seed):
     assert failure(generate(seed), [device]) is None

@@ -102,3 +102,5 @@ def test_the_plugin_builds_from_the_installed_headers(tmp_path):
     if "opencl" not in os.environ.get("RT_TEST_GPUS", ""):
         pytest.skip("running the plugin needs tests/with-test-gpus, and PoCL from `make pocl`")
     assert add_on("opencl:0", "opencl:1", backends=plugin) == ["right", "right"]
+    command = [BUILD / "bin/rt", "devices", "--backends", plugin]
+    assert "\nopencl:1\t" in subprocess.check_output(command, text=True, timeout=300)

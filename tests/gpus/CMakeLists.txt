@@ -9,7 +9,7 @@ if(NOT RT_OPENCL_INCLUDE_DIR OR NOT RT_SPIRV_INCLUDE_DIR)
 endif()
 
 # What the two doubles over PoCL share.
-add_library(test_gpus_common OBJECT control_state.cpp old_pocl/with_spirv.cpp)
+add_library(test_gpus_common OBJECT control_state.cpp failures.cpp old_pocl/with_spirv.cpp)
 target_include_directories(test_gpus_common SYSTEM PUBLIC ${RT_OPENCL_INCLUDE_DIR})
 target_compile_definitions(test_gpus_common PUBLIC CL_TARGET_OPENCL_VERSION=300)
 target_compile_options(test_gpus_common PUBLIC -O0)

@@ -11,10 +11,6 @@ rt::test_gpus::Controls &rt::test_gpus::controls() {
   return *state;
 }
 
-void rt_test_gpu_fail(const char *function, int64_t nth) { controls().arm(function, nth); }
-
-const char *rt_test_gpu_failed() { return controls().failed(); }
-
 int64_t rt_test_gpu_counter(const char *name) {
   const std::string_view counter = name;
   if (counter == "live_objects")

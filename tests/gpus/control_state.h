@@ -1,45 +1,15 @@
 // The state behind control.h's functions, for the Level Zero driver and the OpenCL layer.
 #pragma once
 
+#include "failures.h"
+
 #include <atomic>
 #include <cstdint>
-#include <mutex>
-#include <string>
 
 namespace rt::test_gpus {
 
-class Controls {
-public:
+struct Controls {
   std::atomic<int64_t> liveObjects, launches, waits;
-
-  void arm(const char *function, int64_t nth) {
-    std::lock_guard lock(mutex_);
-    function_ = function ? function : "";
-    remaining_ = nth;
-    failed_ = nullptr;
-  }
-
-  /// Counts one call. `function` must be a literal.
-  bool strikes(const char *function) {
-    std::lock_guard lock(mutex_);
-    if (remaining_ == 0 || (!function_.empty() && function_ != function))
-      return false;
-    if (--remaining_ != 0)
-      return false;
-    failed_ = function;
-    return true;
-  }
-
-  const char *failed() {
-    std::lock_guard lock(mutex_);
-    return failed_;
-  }
-
-private:
-  std::mutex mutex_;
-  std::string function_;
-  int64_t remaining_ = 0;
-  const char *failed_ = nullptr;
 };
 
 Controls &controls();

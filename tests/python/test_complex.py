@@ -46,13 +46,14 @@ ORACLES = {
     "neq": np.not_equal,
 }
 BINARY = ["add", "sub", "mul", "div", "pow", "atan2", "eq", "neq"]
+ARITHMETIC = [name for name in ORACLES if name not in ("eq", "neq")]
+OF_WIDE_RANGE = ["abs", "angle", "sign", "sqrt", "rsqrt", "log", "log1p", "expm1", "tanh", "div"]
 
 
-@functools.cache
-def library(part):
+def source(part, names=ORACLES):
     z = f"complex<{part}>"
     functions = []
-    for name in ORACLES:
+    for name in names:
         result = {"abs": part, "angle": part, "eq": "i1", "neq": "i1"}.get(name, z)
         functions.append(f"""
         func.func @{name}(%as: tensor<?x{z}>, %bs: tensor<?x{z}>) -> tensor<?x{result}> {{
@@ -66,16 +67,21 @@ def library(part):
           }}
           return %rs : tensor<?x{result}>
         }}""")
-    return rt.compile("".join(functions))
+    return "".join(functions)
 
 
-def check(name, part, a, b, ulps):
+@functools.cache
+def library(part):
+    return rt.compile(source(part))
+
+
+def check(module, name, part, a, b, ulps):
     a, b = a.astype(TYPES[part]), b.astype(TYPES[part])
     info = np.finfo(a.dtype)
     exact = ORACLES[name](*[x.astype(np.clongdouble) for x in (a, b)[: 1 + (name in BINARY)]])
     fits = np.maximum(abs(exact.real), abs(exact.imag)) <= info.max
     assert fits.mean() > 0.3
-    error = abs(library(part)[name](a, b)[fits] - exact[fits])
+    error = abs(module[name](a, b)[fits] - exact[fits])
     allowed = ulps * (info.eps * abs(exact[fits]) + info.smallest_subnormal)
     assert (error <= allowed).all(), (a[fits][~(error <= allowed)], b[fits][~(error <= allowed)])
 
@@ -86,32 +92,25 @@ def random_parts(seed, low, high):
     return parts[0] + 1j * parts[1]
 
 
-@pytest.mark.parametrize("part", TYPES)
-@pytest.mark.parametrize("name", [name for name in ORACLES if name not in ("eq", "neq")])
-def test_ordinary_values(name, part):
+def check_ordinary_values(module, name, part):
     # pow and atan2 are ill-conditioned: they magnify the rounding of their own steps in f64.
     ulps = 64 if name in ("pow", "atan2") and part == "f64" else 4
-    check(name, part, random_parts(0, -2, 2), random_parts(1, -2, 2), ulps)
+    check(module, name, part, random_parts(0, -2, 2), random_parts(1, -2, 2), ulps)
 
 
-@pytest.mark.parametrize("part", TYPES)
-@pytest.mark.parametrize(
-    "name", ["abs", "angle", "sign", "sqrt", "rsqrt", "log", "log1p", "expm1", "tanh", "div"]
-)
-def test_nothing_overflows_or_underflows_needlessly(name, part):
+def check_wide_range(module, name, part):
     info = np.finfo(TYPES[part])
     for low, high in [
         (info.minexp - 20, info.maxexp - 0.01),
         (info.maxexp - 2, info.maxexp - 0.01),
         (info.minexp - 20, info.minexp),
     ]:
-        check(name, part, random_parts(2, low, high), random_parts(3, low, high), 4)
+        check(module, name, part, random_parts(2, low, high), random_parts(3, low, high), 4)
 
 
-@pytest.mark.parametrize("part", TYPES)
-def test_special_values(part):
+def check_special_values(module, part):
     def call(name, a, b=0):
-        return library(part)[name](np.array([a], TYPES[part]), np.array([b], TYPES[part]))[0]
+        return module[name](np.array([a], TYPES[part]), np.array([b], TYPES[part]))[0]
 
     assert call("abs", complex(np.nan, -np.inf)) == np.inf
     assert call("sqrt", complex(-4, 0.0)) == 2j
@@ -124,6 +123,23 @@ def test_special_values(part):
     assert call("eq", 1 + 2j, 1 + 2j)
     assert not call("eq", 1 + 2j, 1 - 2j)
     assert call("neq", np.nan, np.nan)
+
+
+@pytest.mark.parametrize("part", TYPES)
+@pytest.mark.parametrize("name", ARITHMETIC)
+def test_ordinary_values(name, part):
+    check_ordinary_values(library(part), name, part)
+
+
+@pytest.mark.parametrize("part", TYPES)
+@pytest.mark.parametrize("name", OF_WIDE_RANGE)
+def test_nothing_overflows_or_underflows_needlessly(name, part):
+    check_wide_range(library(part), name, part)
+
+
+@pytest.mark.parametrize("part", TYPES)
+def test_special_values(part):
+    check_special_values(library(part), part)
 
 
 def test_integer_power_and_bitcast(pipeline):

@@ -1,12 +1,14 @@
 """The images that the GPU targets write, as the formats' own tools see them. No device is needed."""
 
 import os
+import platform
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+import libruntime as rt
 
 ROOT = Path(__file__).resolve().parents[2]
 RT = Path(os.environ.get("RT_BUILD_DIR", ROOT / "build")) / "bin/rt"
@@ -88,14 +90,14 @@ def elementwise(source, body, result=None, name="f"):
     }}"""
 
 
-def launch(parameters, body):
+def launch(parameters, body, threads=16):
     return f"""
     func.func @f({parameters}) {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
-      %c16 = arith.constant 16 : index
+      %threads = arith.constant {threads} : index
       gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
-                 threads(%t, %ty, %tz) in (%sx = %c16, %sy = %c1, %sz = %c1) {{
+                 threads(%t, %ty, %tz) in (%sx = %threads, %sy = %c1, %sz = %c1) {{
         {body}
         gpu.terminator
       }}
@@ -140,6 +142,14 @@ def test_f32_math_needs_no_library(check, target):
     check(target, elementwise("f32", body))
 
 
+@pytest.mark.parametrize("target", ["rocm:gfx90a", "rocm:gfx1201", "level_zero:pvc"])
+def test_f64_and_complex_math_need_no_library(check, target):
+    body = """%0 = complex.pow %x, %x : complex<f64>
+        %1 = complex.abs %0 : complex<f64>
+        %y = math.erf %1 : f64"""
+    check(target, elementwise("complex<f64>", body, "f64"))
+
+
 def test_odd_vectors_atomics_and_reductions(check, target):
     body = """%zero = arith.constant 0.0 : f32
         %v = vector.transfer_read %a[%t], %zero : memref<?xf32>, vector<37xf32>
@@ -164,7 +174,34 @@ def test_xegpu(check):
     assert re.search("matrix_mad|MatrixMultiplyAccumulate", run("spirv-dis", file))
 
 
-@pytest.mark.skipif(not shutil.which("ocloc"), reason="needs ocloc, from intel-opencl-icd")
+def test_xegpu_with_workgroup_layouts(check):
+    def layout(data, instruction):
+        return f"#xegpu.layout<sg_layout = [2, 2], sg_data = [{data}], inst_data = [{instruction}]>"
+
+    la, lb, lc = layout("16, 32", "8, 16"), layout("32, 32", "16, 16"), layout("16, 32", "8, 16")
+    a, b, c = "32x32xf16", "32x64xf16", "32x64xf32"
+    ta, tb, tc = (f"!xegpu.tensor_desc<{t}, {at}>" for t, at in [(a, la), (b, lb), (c, lc)])
+    ma, mb, mc = "memref<32x128xf16>", "memref<128x64xf16>", f"memref<{c}>"
+    body = f"""%c32 = arith.constant 32 : index
+        %c128 = arith.constant 128 : index
+        %ta = xegpu.create_nd_tdesc %a : {ma} -> {ta}
+        %tb = xegpu.create_nd_tdesc %b : {mb} -> {tb}
+        %tc = xegpu.create_nd_tdesc %c : {mc} -> {tc}
+        %start = xegpu.load_nd %tc[%c0, %c0] {{layout = {lc}}} : {tc} -> vector<{c}>
+        %r = scf.for %k = %c0 to %c128 step %c32 iter_args(%sum = %start) -> vector<{c}> {{
+          %va = xegpu.load_nd %ta[%c0, %k] {{layout = {la}}} : {ta} -> vector<{a}>
+          %vb = xegpu.load_nd %tb[%k, %c0] {{layout = {lb}}} : {tb} -> vector<{b}>
+          %next = xegpu.dpas %va, %vb, %sum {{layout_a = {la}, layout_b = {lb}, layout_cd = {lc}}}
+              : vector<{a}>, vector<{b}>, vector<{c}> -> vector<{c}>
+          scf.yield %next : vector<{c}>
+        }}
+        xegpu.store_nd %r, %tc[%c0, %c0] {{layout = {lc}}} : vector<{c}>, {tc}"""
+    (file,) = check("level_zero:pvc", launch(f"%a: {ma}, %b: {mb}, %c: {mc}", body, threads=64))
+    # A subgroup's 16x32x32 is 2x2x2 instructions.
+    assert len(re.findall(r"OpFunctionCall .*matrix_mad", run("spirv-dis", file))) == 8
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="ocloc is packaged for x86-64 only")
 @pytest.mark.parametrize(("chip", "device"), [("pvc", "pvc"), ("dg2", "acm-g10")])
 def test_intel_compiler_accepts(check, tmp_path, chip, device):
     for file in check(f"level_zero:{chip}", workload("softmax_gpu")):
@@ -176,23 +213,53 @@ def test_intel_compiler_accepts(check, tmp_path, chip, device):
         assert not re.search(r"UND +(_Z|__)", run("llvm-readelf-22", "--symbols", binary))
 
 
+def in_a_launch(kind, body):
+    return launch(
+        f"%a: memref<16x{kind}>",
+        f"""%x = memref.load %a[%t] : memref<16x{kind}>
+        {body}
+        memref.store %y, %a[%t] : memref<16x{kind}>""",
+    )
+
+
+@pytest.mark.parametrize("program", [in_a_launch, elementwise])
 @pytest.mark.parametrize(
-    ("target", "kind", "op", "reason"),
+    ("target", "kind", "body", "lacking"),
     [
-        ("rocm:gfx942", "f64", "math.exp %x", "'math.exp' needs the C library's exp"),
-        ("rocm:gfx942", "i128", "arith.muli %x, %x", "uses the type memref<16xi128>"),
-        ("level_zero:pvc", "i128", "arith.muli %x, %x", "uses the type memref<16xi128>"),
-        ("level_zero:dg2", "f64", "arith.mulf %x, %x", "uses the type memref<16xf64>"),
-        ("level_zero:dg2", "f32", "math.tan %x", "'math.tan' is computed in f64"),
+        ("rocm:gfx942", "i128", "%y = arith.muli %x, %x : i128", "i128"),
+        ("rocm:gfx1100", "f80", "%y = arith.mulf %x, %x : f80", "f80"),
+        ("level_zero:dg2", "f64", "%y = arith.mulf %x, %x : f64", "f64"),
+        (
+            "level_zero:pvc",
+            "i64",
+            """%wide = arith.extsi %x : i64 to i128
+            %square = arith.muli %wide, %wide : i128
+            %third = arith.divui %square, %wide : i128
+            %y = arith.trunci %third : i128 to i64""",
+            "i128",
+        ),
     ],
 )
-def test_what_a_chip_lacks_is_named(compile_for, target, kind, op, reason):
-    body = f"""%x = memref.load %a[%t] : memref<16x{kind}>
-        %y = {op} : {kind}
-        memref.store %y, %a[%t] : memref<16x{kind}>"""
-    files, said = compile_for(target, launch(f"%a: memref<16x{kind}>", body))
+def test_a_type_that_a_chip_lacks_is_an_error(program, target, kind, body, lacking):
+    with pytest.raises(
+        rt.Error, match=f"the type '?{lacking}'?, which the target {target} does not"
+    ):
+        rt.compile(program(kind, body), target=target, load=False)
+
+
+def test_the_host_may_use_a_type_that_the_chip_lacks(check):
+    host = """func.func @square(%x: f64) -> f64 {
+      %y = arith.mulf %x, %x : f64
+      return %y : f64
+    }"""
+    check("level_zero:dg2", host + elementwise("f32", "%y = arith.mulf %x, %x : f32"))
+
+
+@pytest.mark.parametrize("program", [in_a_launch, elementwise])
+def test_an_op_that_a_chip_lacks_is_named(compile_for, program):
+    files, said = compile_for("level_zero:dg2", program("f32", "%y = math.tan %x : f32"))
     assert not files
-    assert reason in said
+    assert "runs on the host: 'math.tan' is computed in f64" in said
 
 
 @pytest.mark.parametrize(

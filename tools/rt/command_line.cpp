@@ -69,7 +69,7 @@ public:
     addCheck();
     addBench();
     addDump();
-    app_.add_subcommand("devices", "List the devices that --device takes");
+    addDevices();
     app_.footer(help::kOverview);
   }
 
@@ -225,6 +225,13 @@ private:
         ->required();
     addOutput(command, "Write the text there instead");
     addLibraryOptions(command);
+  }
+
+  void addDevices() {
+    CLI::App &command = *app_.add_subcommand("devices", "List the devices that --device takes");
+    for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
+      if (std::string_view(row->key) == "backends")
+        addLibraryOption(command, *row);
   }
 
   void addCallOptions(CLI::App &command) {

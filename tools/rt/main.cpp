@@ -10,8 +10,8 @@
 namespace rt::cli {
 namespace {
 
-void listDevices() {
-  Handle<rt_context> context = makeContext({});
+void listDevices(const Invocation &invocation) {
+  Handle<rt_context> context = makeContext(invocation.options);
   for (size_t i = 0; const rt_device *device = rt_device_at(context.get(), i); ++i)
     printLine(std::string(rt_device_name(device)) + "\t" + rt_device_architecture(device) + "\t" +
               std::to_string(rt_device_memory(device) >> 20) + " MiB\t" +
@@ -48,7 +48,7 @@ Exit perform(const Invocation &invocation) {
   else if (invocation.command == "dump")
     dumpStage(invocation);
   else
-    listDevices();
+    listDevices(invocation);
   return Exit::Success;
 }
 

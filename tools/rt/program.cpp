@@ -74,6 +74,9 @@ Program::Program(const Invocation &invocation) : name_(nameOf(invocation.file)) 
   if (isCompiled())
     warnOfCompileOptions(options);
   options.emplace("source_name", name_);
+  // The reference runs on the CPU, and must see the subgroups that the tested code sees.
+  if (invocation.command == "check" && options.contains("device"))
+    options.emplace("emulate", options.at("device"));
   if (auto schedule = options.find("schedule"); schedule != options.end()) {
     options.emplace("schedule_name", nameOf(schedule->second));
     schedule->second = readSource(schedule->second, options);

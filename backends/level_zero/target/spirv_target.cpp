@@ -4,7 +4,6 @@
 
 #include "compiler/device/built_in_targets.h"
 #include "compiler/device/llvm_target.h"
-#include "compiler/math/libm.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/IR/InstIterator.h"
@@ -56,9 +55,6 @@ Value *emitExtreme(IRBuilder<> &builder, Value *a, Value *b, bool isMaximum) {
 Value *substituteCall(CallInst &call) {
   IRBuilder<> builder(&call);
   const SmallVector<Value *> operands(call.args());
-  if (StringRef name = call.getCalledFunction()->getName();
-      name.consume_front(numerics::kLibmPrefix))
-    return callBuiltin(builder, name, std::string(operands.size(), 'd'), call.getType(), operands);
   const Intrinsic::ID id = call.getIntrinsicID();
   if (id == Intrinsic::maximum || id == Intrinsic::minimum)
     return emitExtreme(builder, operands[0], operands[1], id == Intrinsic::maximum);
@@ -119,8 +115,7 @@ public:
       : LlvmTarget({.subgroupSize = kSubgroupSize,
                     .genericSpace = kGenericSpace,
                     .privateSpace = 0,
-                    .hasF64 = chip != "dg2",
-                    .hasLibm = true}),
+                    .hasF64 = chip != "dg2"}),
         chip_(chip) {}
 
   std::string imageFormat() const override { return "spirv"; }

@@ -1,5 +1,6 @@
 #include "xegpu.h"
 
+#include "mlir/Dialect/XeGPU/IR/XeGPU.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Pass/PassManager.h"
@@ -8,6 +9,10 @@
 namespace rt::backends::level_zero {
 namespace {
 
+constexpr llvm::StringLiteral kDistributeToSubgroups =
+    "xegpu-wg-to-sg-distribute,cse,lower-affine,";
+constexpr llvm::StringLiteral kCutIntoInstructions =
+    "xegpu-propagate-layout{layout-kind=inst},xegpu-blocking,canonicalize,cse,";
 constexpr llvm::StringLiteral kDistributeToLanes =
     "xegpu-propagate-layout,xegpu-subgroup-distribute,canonicalize,cse,xegpu-vector-linearize,";
 
@@ -19,6 +24,26 @@ bool takesWholeTile(mlir::Operation *op) {
   };
   return isXeGpuOp(op) && (llvm::any_of(op->getOperandTypes(), isTile) ||
                            llvm::any_of(op->getResultTypes(), isTile));
+}
+
+/// Whether a layout in the op's attributes or types has this field.
+bool hasLayoutWith(mlir::Operation *op,
+                   mlir::DenseI32ArrayAttr (mlir::xegpu::LayoutAttr::*field)() const) {
+  bool found = false;
+  mlir::AttrTypeWalker walker;
+  walker.addWalk([&](mlir::xegpu::LayoutAttr layout) { found |= (layout.*field)() != nullptr; });
+  walker.walk(op->getAttrDictionary());
+  for (mlir::Type type : op->getResultTypes())
+    walker.walk(type);
+  return found;
+}
+
+bool takesWorkgroupTile(mlir::Operation *op) {
+  return hasLayoutWith(op, &mlir::xegpu::LayoutAttr::getSgLayout);
+}
+
+bool takesSeveralInstructions(mlir::Operation *op) {
+  return takesWorkgroupTile(op) || hasLayoutWith(op, &mlir::xegpu::LayoutAttr::getInstData);
 }
 
 bool holds(mlir::Operation *root, bool (*isWanted)(mlir::Operation *)) {
@@ -46,10 +71,13 @@ void computeInEachLane(mlir::gpu::WarpExecuteOnLane0Op firstLane) {
 /// own.
 mlir::LogicalResult lowerAlone(mlir::gpu::GPUFuncOp kernel, llvm::StringRef chip) {
   auto home = kernel->getParentOfType<mlir::gpu::GPUModuleOp>();
-  const std::string pipeline = ("xevm-attach-target{chip=" + chip + "},gpu.module(lower-affine," +
-                                (holds(kernel, takesWholeTile) ? kDistributeToLanes : "") +
-                                "convert-xegpu-to-xevm,canonicalize,convert-xevm-to-llvm)")
-                                   .str();
+  const std::string pipeline =
+      ("xevm-attach-target{chip=" + chip + "},gpu.module(lower-affine," +
+       (holds(kernel, takesWorkgroupTile) ? kDistributeToSubgroups : "") +
+       (holds(kernel, takesSeveralInstructions) ? kCutIntoInstructions : "") +
+       (holds(kernel, takesWholeTile) ? kDistributeToLanes : "") +
+       "convert-xegpu-to-xevm,canonicalize,convert-xevm-to-llvm)")
+          .str();
   mlir::OwningOpRef<mlir::ModuleOp> outer = mlir::ModuleOp::create(kernel.getLoc());
   auto builder = mlir::OpBuilder::atBlockEnd(outer->getBody());
   auto alone = mlir::gpu::GPUModuleOp::create(builder, kernel.getLoc(), "alone");

@@ -6,6 +6,8 @@
 #include "compiler/device/llvm_target.h"
 #include "compiler/driver/llvm_optimizer.h"
 
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/Support/AMDGPUAddrSpace.h"
@@ -29,6 +31,33 @@ Value *loadHidden(IRBuilder<> &builder, unsigned offset, unsigned bytes, unsigne
   Value *address = builder.CreateConstGEP1_32(builder.getInt8Ty(), hidden, offset + bytes * axis);
   return builder.CreateZExt(builder.CreateLoad(builder.getIntNTy(8 * bytes), address),
                             builder.getInt32Ty());
+}
+
+/// LLVM 22 turns a 64-bit product of 24-bit numbers into an instruction that ignores its operands'
+/// upper bits, and so stops computing them. If an addition follows, it then merges the two into one
+/// that reads those bits. So such a product is made in 32 bits, or hidden from its users.
+void guardNarrowProduct(Instruction &product) {
+  if (product.getOpcode() != Instruction::Mul || !product.getType()->isIntegerTy(64))
+    return;
+  Value *a = product.getOperand(0), *b = product.getOperand(1);
+  const unsigned aBits = ComputeMaxSignificantBits(a, product.getDataLayout());
+  const unsigned bBits = ComputeMaxSignificantBits(b, product.getDataLayout());
+  constexpr unsigned kWithSign = 25;
+  if (std::max(aBits, bBits) > kWithSign)
+    return;
+  IRBuilder<> builder(&product);
+  Type *word = builder.getInt32Ty(), *wide = product.getType();
+  Value *guarded = nullptr;
+  if (aBits + bBits <= 32) {
+    Value *first = builder.CreateTrunc(a, word);
+    guarded = builder.CreateSExt(builder.CreateMul(first, builder.CreateTrunc(b, word)), wide);
+  } else {
+    guarded = builder.CreateCall(InlineAsm::get(FunctionType::get(wide, wide, /*isVarArg=*/false),
+                                                "", "=v,0", /*hasSideEffects=*/false),
+                                 builder.CreateMul(a, b));
+  }
+  product.replaceAllUsesWith(guarded);
+  product.eraseFromParent();
 }
 
 class HsacoTarget final : public device::LlvmTarget {
@@ -107,6 +136,9 @@ protected:
           setAtomicSyncScopeID(&instruction, agent);
     // The higher levels add little but vectorizers, and each thread is a lane already.
     optimizeLlvmModule(module, machine, /*level=*/1);
+    for (Function &function : module)
+      for (Instruction &instruction : make_early_inc_range(instructions(function)))
+        guardNarrowProduct(instruction);
     return Error::success();
   }
 

@@ -4,8 +4,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using rt::lower::Emitter;
@@ -13,7 +13,10 @@ using rt::lower::Emitter;
 namespace rt::device {
 namespace {
 
-bool isIn(MemRefType type, gpu::AddressSpace name, int64_t number) {
+bool isIn(Type buffer, gpu::AddressSpace name, int64_t number) {
+  auto type = dyn_cast<MemRefType>(buffer);
+  if (!type)
+    return false;
   if (auto named = dyn_cast_if_present<gpu::AddressSpaceAttr>(type.getMemorySpace()))
     return named.getValue() == name;
   auto numbered = dyn_cast_if_present<IntegerAttr>(type.getMemorySpace());
@@ -66,8 +69,28 @@ SmallVector<Value> spanOf(Emitter &emit, Value buffer) {
 
 } // namespace
 
-bool isInWorkgroupMemory(MemRefType type) { return isIn(type, gpu::AddressSpace::Workgroup, 3); }
-bool isInPrivateMemory(MemRefType type) { return isIn(type, gpu::AddressSpace::Private, 5); }
+bool isInWorkgroupMemory(Type type) { return isIn(type, gpu::AddressSpace::Workgroup, 3); }
+bool isInPrivateMemory(Type type) { return isIn(type, gpu::AddressSpace::Private, 5); }
+
+bool namesWorkgroupMemory(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && isa<memref::MemRefDialect>(op->getDialect()) && op->getNumRegions() == 0 &&
+         isInWorkgroupMemory(value.getType());
+}
+
+void sinkInto(gpu::LaunchOp launch, function_ref<bool(Value)> belongsInside) {
+  Region &body = launch.getBody();
+  for (bool changed = true; std::exchange(changed, false);) {
+    SetVector<Value> captured;
+    getUsedValuesDefinedAbove(body, captured);
+    for (Value value : llvm::make_filter_range(captured, belongsInside)) {
+      Operation *copy = OpBuilder::atBlockBegin(&body.front()).clone(*value.getDefiningOp());
+      replaceAllUsesInRegionWith(value, copy->getResult(cast<OpResult>(value).getResultNumber()),
+                                 body);
+      changed = true;
+    }
+  }
+}
 
 ByteRange byteRangeOf(Emitter &emit, Value buffer) {
   const SmallVector<Value> span = spanOf(emit, buffer);

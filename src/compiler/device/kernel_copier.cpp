@@ -12,7 +12,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Support/DebugStringHelper.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -37,8 +36,7 @@ LaunchSite siteOf(LaunchT launch, ValueRange arguments) {
 }
 
 bool existsOnlyInKernels(Value value) {
-  auto type = dyn_cast<MemRefType>(value.getType());
-  return type && (isInWorkgroupMemory(type) || isInPrivateMemory(type));
+  return isInWorkgroupMemory(value.getType()) || isInPrivateMemory(value.getType());
 }
 
 /// rt-gpu's flat views have no true size, so the buffers behind them are passed instead.
@@ -48,20 +46,6 @@ bool isBetterMadeInside(Value value) {
          (op->hasTrait<OpTrait::ConstantLike>() ||
           (isa<memref::ReinterpretCastOp>(op) && op->hasAttr(kUncheckedAttr)) ||
           (existsOnlyInKernels(value) && isa<memref::MemRefDialect>(op->getDialect())));
-}
-
-void sinkOperands(gpu::LaunchOp launch) {
-  Region &body = launch.getBody();
-  for (bool changed = true; std::exchange(changed, false);) {
-    SetVector<Value> captured;
-    getUsedValuesDefinedAbove(body, captured);
-    for (Value value : llvm::make_filter_range(captured, isBetterMadeInside)) {
-      Operation *copy = OpBuilder::atBlockBegin(&body.front()).clone(*value.getDefiningOp());
-      replaceAllUsesInRegionWith(value, copy->getResult(cast<OpResult>(value).getResultNumber()),
-                                 body);
-      changed = true;
-    }
-  }
 }
 
 /// The host's globals reach a kernel as any other buffer does.
@@ -203,7 +187,7 @@ Obstacle Obstacle::at(Operation *op, const Twine &why) {
 
 KernelCopy KernelCopier::copy(gpu::LaunchOp launch) {
   std::optional<Obstacle> obstacle = inlineCalls(launch.getBody(), host_);
-  sinkOperands(launch);
+  sinkInto(launch, isBetterMadeInside);
   hoistGlobals(launch);
   SmallVector<Value> arguments;
   gpu::GPUFuncOp kernel = outlineKernelFunc(launch, "kernel", arguments);

@@ -20,6 +20,9 @@ using namespace mlir;
 namespace rt::device {
 namespace {
 
+/// A thread has no registers for a longer vector, and each lane would be an instruction.
+constexpr int64_t kMostUnrolledLanes = 128;
+
 /// Without a handler LLVM prints, and exits on an error.
 struct FirstBackEndError : llvm::DiagnosticHandler {
   bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
@@ -35,6 +38,7 @@ struct FirstBackEndError : llvm::DiagnosticHandler {
 };
 
 LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
+  lower::rollVectors(module, kMostUnrolledLanes);
   legalize::lowerGpuOps(module, model);
   legalize::lowerMemory(module, model);
   if (failed(legalize::expandMath(module)) || failed(lower::lowerVectors(module)))
@@ -53,6 +57,8 @@ LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
 }
 
 } // namespace
+
+bool LlvmTarget::supports(Type number) const { return legalize::isSupported(number, model_); }
 
 std::optional<std::string> LlvmTarget::obstacleIn(Operation *op) const {
   return legalize::obstacleIn(op, model_);

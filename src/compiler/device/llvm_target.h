@@ -19,8 +19,6 @@ struct ChipModel {
   unsigned genericSpace = 0;
   unsigned privateSpace = 0;
   bool hasF64 = true;
-  /// The subclass answers the calls of libm's real functions, named with numerics::kLibmPrefix.
-  bool hasLibm = false;
 };
 
 /// All that the `gpu` dialect is reduced to. Operands and results are i32.
@@ -39,6 +37,7 @@ public:
   explicit LlvmTarget(const ChipModel &model) : model_(model) {}
 
   int64_t subgroupSize() const final { return model_.subgroupSize; }
+  bool supports(mlir::Type number) const final;
   std::optional<std::string> obstacleIn(mlir::Operation *op) const override;
   mlir::FailureOr<KernelImage> compile(mlir::gpu::GPUModuleOp module,
                                        llvm::StringRef textFormat) const final;

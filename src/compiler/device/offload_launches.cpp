@@ -14,7 +14,6 @@
 #include "compiler/lower/buffer_flow.h"
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/steps.h"
-#include "compiler/settings.h"
 #include "compiler/stages.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -94,7 +93,7 @@ LogicalResult offloadLaunches(ModuleOp module) {
   if (!target)
     return success();
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(module.getLoc());
-  Settings::of(module).attachTo(*scratch);
+  (*scratch)->setDiscardableAttrs(module->getDiscardableAttrDictionary());
   lower::Emitter emit(module.getLoc(), scratch->getBody());
   auto kernels = gpu::GPUModuleOp::create(emit, "rt.device");
   kernels->setAttr(kOffloadedAttr, emit.getUnitAttr());
@@ -110,6 +109,8 @@ LogicalResult offloadLaunches(ModuleOp module) {
     auto launch = dyn_cast<gpu::LaunchOp>(op);
     return launch ? copier.copy(launch) : copier.copy(cast<gpu::LaunchFuncOp>(op));
   });
+  if (failed(refuseUnsupportedTypes(kernels, *target)))
+    return failure();
   dropObstructed(copies);
   if (failed(addChecks(*scratch)))
     return failure();

@@ -4,9 +4,13 @@
 //   rt.check %ok, "..."(%i)           scf.if %healthy and not %ok { <keep the check's number, %i> }
 //   %x = memref.load %b[%i]    ==>    %x = scf.if %healthy { memref.load %b[%i] } else { 0 }
 //   gpu.barrier                       gpu.barrier
+//
+// Where what it skipped may decide its way to a barrier, the workgroup first learns of the failure,
+// and then leaves the loop or the branch together.
 
 #include "artifact/abi.h"
 #include "compiler/device/arguments.h"
+#include "compiler/device/barrier_control.h"
 #include "compiler/device/passes.h"
 #include "compiler/device/records.h"
 #include "compiler/dialect/rt_dialect.h"
@@ -98,11 +102,14 @@ public:
   void run() {
     SmallVector<Operation *> ops;
     SmallVector<Operation *> leavable;
+    SmallVector<Operation *> stranding;
     kernel_.walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op != kernel_)
         ops.push_back(op);
       if (op->getNumRegions() != 0 && !holdsCollective(op) && holdsCheck(op))
         leavable.push_back(op);
+      if (mayStrandThreads(op))
+        stranding.push_back(op);
       return isa<vector::MaskOp, memref::GenericAtomicRMWOp>(op) ? WalkResult::skip()
                                                                  : WalkResult::advance();
     });
@@ -111,6 +118,8 @@ public:
       guard(op);
     for (Operation *op : llvm::reverse(leavable))
       leaveEarly(op);
+    for (Operation *op : stranding)
+      leaveTogether(op);
     for (auto done : collect<gpu::ReturnOp>(kernel_))
       report(done);
   }
@@ -235,6 +244,37 @@ private:
     }
   }
 
+  void leaveTogether(Operation *op) {
+    auto loop = dyn_cast<scf::WhileOp>(op);
+    Emitter emit(loop ? loop.getConditionOp() : op);
+    Value goesOn = areAllHealthy(emit);
+    if (!loop)
+      return runOnlyIf(emit, goesOn, op);
+    scf::ConditionOp test = loop.getConditionOp();
+    test.getConditionMutable().assign(arith::AndIOp::create(emit, test.getCondition(), goesOn));
+  }
+
+  /// The same for each thread of the workgroup. If it does not hold, no thread stays healthy.
+  Value areAllHealthy(Emitter &emit) {
+    if (!alarm_) {
+      Emitter start(&kernel_.front().front());
+      alarm_ = kernel_.addWorkgroupAttribution(
+          MemRefType::get({}, start.getI32Type(), AffineMap(),
+                          start.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup)),
+          start.getLoc());
+      memref::StoreOp::create(start, start.i32(0), alarm_, ValueRange());
+      gpu::BarrierOp::create(start);
+    }
+    Value healthy = isHealthy(emit);
+    Emitter failed(scf::IfOp::create(emit, healthy, /*withElseRegion=*/true).elseYield());
+    memref::StoreOp::create(failed, failed.i32(-1), alarm_, ValueRange());
+    gpu::BarrierOp::create(emit);
+    Value alarm = memref::LoadOp::create(emit, alarm_, ValueRange());
+    gpu::BarrierOp::create(emit);
+    setState(emit, arith::SelectOp::create(emit, healthy, alarm, state(emit)));
+    return isHealthy(emit);
+  }
+
   void leaveAtEachBranch(Operation *owner) {
     Region &region = owner->getRegion(0);
     const SmallVector<Block *> blocks = llvm::to_vector(llvm::make_pointer_range(region));
@@ -284,6 +324,8 @@ private:
   bool isCollective_;
   Value fault_;
   Value state_;
+  /// In workgroup memory: zero, or negative once a thread has told of its failure.
+  Value alarm_;
   SmallVector<Value> values_;
 };
 
@@ -294,9 +336,13 @@ LogicalResult recordFaults(ModuleOp module) {
   if (!kernels)
     return success();
   std::vector<std::string> messages;
-  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>())
-    if (holdsCheck(kernel))
-      KernelGuard(kernel, messages).run();
+  for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
+    if (!holdsCheck(kernel))
+      continue;
+    if (failed(structureAroundBarriers(kernel)))
+      return failure();
+    KernelGuard(kernel, messages).run();
+  }
   noteFaultMessages(module, messages);
   return success();
 }

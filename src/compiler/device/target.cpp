@@ -11,6 +11,25 @@ namespace {
 
 constexpr StringLiteral kTargetAttr = "rt.gpu_target";
 
+StringAttr targetNameOf(Operation *op) {
+  while (Operation *parent = op->getParentOp())
+    op = parent;
+  return op->getAttrOfType<StringAttr>(kTargetAttr);
+}
+
+/// Null if `op` has none.
+Type unsupportedNumberIn(Operation *op, const Target &target) {
+  SmallVector<Type> types(op->getOperandTypes());
+  llvm::append_range(types, op->getResultTypes());
+  for (Type type : types) {
+    while (auto shaped = dyn_cast<ShapedType>(type))
+      type = shaped.getElementType();
+    if (isa<IntegerType, FloatType, ComplexType>(type) && !target.supports(type))
+      return type;
+  }
+  return nullptr;
+}
+
 } // namespace
 
 std::unique_ptr<Target> createTarget(StringRef name, std::string &why) {
@@ -32,15 +51,26 @@ std::unique_ptr<Target> createTarget(StringRef name, std::string &why) {
 }
 
 std::unique_ptr<Target> targetOf(Operation *op) {
-  while (Operation *parent = op->getParentOp())
-    op = parent;
-  auto name = op->getAttrOfType<StringAttr>(kTargetAttr);
+  StringAttr name = targetNameOf(op);
   std::string why;
   return name ? createTarget(name.getValue(), why) : nullptr;
 }
 
 void attachTarget(ModuleOp module, StringRef name) {
   module->setAttr(kTargetAttr, StringAttr::get(module.getContext(), name));
+}
+
+LogicalResult refuseUnsupportedTypes(Operation *code, const Target &target) {
+  const WalkResult result = code->walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+    const Type number = unsupportedNumberIn(op, target);
+    // A vendor's op may take types that no other op does.
+    if (!number || !target.obstacleIn(op))
+      return WalkResult::advance();
+    return emitError(op->getLoc()) << "'" << op->getName() << "' uses the type " << number
+                                   << ", which the target " << targetNameOf(op).getValue()
+                                   << " does not support; use another type, or compile for the CPU";
+  });
+  return failure(result.wasInterrupted());
 }
 
 } // namespace rt::device

@@ -18,6 +18,8 @@ public:
   virtual std::string architecture() const = 0;
   virtual int64_t subgroupSize() const = 0;
 
+  /// Whether kernels can hold numbers of this integer, float or complex type.
+  virtual bool supports(mlir::Type number) const = 0;
   /// Why `op` cannot be part of a kernel; nothing if it can.
   virtual std::optional<std::string> obstacleIn(mlir::Operation *op) const = 0;
 
@@ -34,5 +36,8 @@ std::unique_ptr<Target> createTarget(llvm::StringRef name, std::string &why);
 /// The target that the module around `op` is compiled for; null if that is a CPU.
 std::unique_ptr<Target> targetOf(mlir::Operation *op);
 void attachTarget(mlir::ModuleOp module, llvm::StringRef name);
+
+/// Reports the first op in `code` that uses numbers of a type that its target lacks.
+mlir::LogicalResult refuseUnsupportedTypes(mlir::Operation *code, const Target &target);
 
 } // namespace rt::device

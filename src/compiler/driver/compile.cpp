@@ -35,6 +35,7 @@ struct VariantPlan {
   CpuTarget host;
   std::unique_ptr<device::Target> gpu; // null for a CPU
   Pipeline pipeline;
+  int64_t subgroupSize;
 };
 
 FailureOr<VariantPlan> planVariant(Session &session, StringRef name) {
@@ -45,11 +46,21 @@ FailureOr<VariantPlan> planVariant(Session &session, StringRef name) {
     if (!gpu)
       return session.fail("unknown target '" + name + "': " + why, RT_ERROR_INVALID_ARGUMENT);
   }
+  int64_t subgroupSize = gpu ? gpu->subgroupSize() : Settings().subgroupSize;
+  if (StringRef emulated = session.options().emulate; !emulated.empty() && emulated != "cpu") {
+    std::string why;
+    const std::unique_ptr<device::Target> model = device::createTarget(emulated, why);
+    if (!model)
+      return session.fail("cannot emulate '" + emulated + "': " + why, RT_ERROR_INVALID_ARGUMENT);
+    if (!gpu)
+      subgroupSize = model->subgroupSize();
+  }
   FailureOr<CpuTarget> host = gpu ? createBaselineTarget(session) : createCpuTarget(session, name);
   FailureOr<Pipeline> pipeline = parsePipeline(session, session.options().pipeline, gpu != nullptr);
   if (failed(host) || failed(pipeline))
     return failure();
-  return VariantPlan{name.str(), std::move(*host), std::move(gpu), std::move(*pipeline)};
+  return VariantPlan{name.str(), std::move(*host), std::move(gpu), std::move(*pipeline),
+                     subgroupSize};
 }
 
 FailureOr<std::vector<VariantPlan>> planVariants(Session &session) {
@@ -110,10 +121,9 @@ void attachPlan(Session &session, const VariantPlan &plan) {
   const Options &options = session.options();
   ModuleOp module = session.module;
   Settings settings{plan.host.model, options.strictFp, options.checks, isReference(options)};
-  if (plan.gpu) {
-    settings.subgroupSize = plan.gpu->subgroupSize();
+  settings.subgroupSize = plan.subgroupSize;
+  if (plan.gpu)
     device::attachTarget(module, plan.name);
-  }
   settings.attachTo(module);
   if (options.profile)
     module->setAttr(profile::kProfileAttr, UnitAttr::get(session.context()));

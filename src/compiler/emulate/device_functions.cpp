@@ -1,5 +1,6 @@
 #include "compiler/emulate/device_functions.h"
 
+#include "compiler/device/buffers.h"
 #include "compiler/lower/rewriting.h"
 #include "compiler/lower/symbols.h"
 
@@ -15,20 +16,11 @@ namespace {
 
 bool needsThread(Operation *op) {
   return (isa_and_present<gpu::GPUDialect>(op->getDialect()) && !isa<gpu::PrintfOp>(op)) ||
-         (op->getNumOperands() == 0 && llvm::any_of(op->getResults(), isInWorkgroupMemory));
+         (op->getNumOperands() == 0 &&
+          llvm::any_of(op->getResultTypes(), device::isInWorkgroupMemory));
 }
 
 } // namespace
-
-bool isInWorkgroupMemory(Value value) {
-  constexpr int64_t kWorkgroupSpace = 3;
-  auto type = dyn_cast<MemRefType>(value.getType());
-  if (!type)
-    return false;
-  auto number = dyn_cast_if_present<IntegerAttr>(type.getMemorySpace());
-  return number ? number.getValue() == kWorkgroupSpace
-                : gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(type);
-}
 
 void moveDeviceSymbolsOut(ModuleOp module) {
   SymbolTable symbols(module);

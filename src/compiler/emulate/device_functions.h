@@ -7,9 +7,6 @@
 
 namespace rt::emulate {
 
-/// Whether the value is a buffer in workgroup memory, by the gpu dialect's name or LLVM's number.
-bool isInWorkgroupMemory(mlir::Value value);
-
 /// Moves all but the kernels out of each gpu.module, as private symbols of `module`.
 void moveDeviceSymbolsOut(mlir::ModuleOp module);
 

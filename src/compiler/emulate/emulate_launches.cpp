@@ -5,6 +5,7 @@
 //     ==>  scf.parallel (%b) { %shared = memref.alloca(); scf.for %t { ... } }
 
 #include "artifact/abi.h"
+#include "compiler/device/buffers.h"
 #include "compiler/emulate/device_functions.h"
 #include "compiler/emulate/grid.h"
 #include "compiler/emulate/passes.h"
@@ -37,23 +38,6 @@ LogicalResult lowerAffineOps(Operation *kernel) {
       [](Operation *op) { return !isa_and_present<affine::AffineDialect>(op->getDialect()); });
   target.addLegalOp<affine::AffineDelinearizeIndexOp, affine::AffineLinearizeIndexOp>();
   return applyPartialConversion(kernel, target, std::move(patterns));
-}
-
-/// Workgroup memory that is named before a launch is still each workgroup's own.
-void sinkWorkgroupMemory(gpu::LaunchOp launch) {
-  Region &body = launch.getBody();
-  for (bool changed = true; std::exchange(changed, false);) {
-    SetVector<Value> captured;
-    getUsedValuesDefinedAbove(body, captured);
-    for (Value value : llvm::make_filter_range(captured, isInWorkgroupMemory)) {
-      Operation *op = value.getDefiningOp();
-      if (!op || op->getNumResults() != 1 || !isa<memref::MemRefDialect>(op->getDialect()))
-        continue;
-      Operation *copy = OpBuilder::atBlockBegin(&body.front()).clone(*op);
-      replaceAllUsesInRegionWith(value, copy->getResult(0), body);
-      changed = true;
-    }
-  }
 }
 
 /// A kernel that shuffles among more lanes than the target has is meant for a wider GPU.
@@ -91,7 +75,7 @@ public:
   }
 
   void copyBody(gpu::LaunchOp launch) {
-    sinkWorkgroupMemory(launch);
+    device::sinkInto(launch, device::namesWorkgroupMemory);
     begin();
     SmallVector<Value> arguments;
     for (const Triple &values :
@@ -166,13 +150,13 @@ private:
   LogicalResult placeWorkgroupMemory() {
     DenseMap<Attribute, Value> named;
     for (Operation *op : collect<Operation *>(kernel_)) {
-      if (isa<memref::DeallocOp>(op) && isInWorkgroupMemory(op->getOperand(0))) {
+      if (isa<memref::DeallocOp>(op) && device::isInWorkgroupMemory(op->getOperand(0).getType())) {
         op->erase();
         continue;
       }
       if (!isa<memref::AllocOp, memref::AllocaOp, memref::GetGlobalOp, gpu::DynamicSharedMemoryOp>(
               op) ||
-          !isInWorkgroupMemory(op->getResult(0)))
+          !device::isInWorkgroupMemory(op->getResult(0).getType()))
         continue;
       auto type = cast<MemRefType>(op->getResult(0).getType());
       if (isa<memref::AllocOp, memref::AllocaOp>(op)) {

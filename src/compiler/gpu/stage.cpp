@@ -49,9 +49,12 @@ bool staysOnHost(const graph::Kernel &kernel, const device::Target &target) {
   });
 }
 
-void emitGpuKernels(ModuleOp module) {
+WalkResult emitGpuKernels(ModuleOp module) {
   std::unique_ptr<device::Target> target = device::targetOf(module);
   SmallVector<linalg::GenericOp> ops = generalizeHostOps(module, /*minCopied=*/0);
+  for (Operation *op : ops)
+    if (target && failed(device::refuseUnsupportedTypes(op, *target)))
+      return WalkResult::interrupt();
   DenseSet<Operation *> inKernels;
   outlineKernels(module, ops, graph::Fusion::Rows, [&](const graph::Kernel &kernel) {
     inKernels.insert_range(kernel.ops());
@@ -61,6 +64,7 @@ void emitGpuKernels(ModuleOp module) {
     if (target && !inKernels.contains(op))
       emitWarning(op->getLoc(), "this linalg op runs on the host: a kernel needs linear indexing "
                                 "maps, plain element types and a body with no side effects");
+  return WalkResult::advance();
 }
 
 struct EmitGpuKernelsPass : PassWrapper<EmitGpuKernelsPass, OperationPass<ModuleOp>> {
@@ -68,7 +72,8 @@ struct EmitGpuKernelsPass : PassWrapper<EmitGpuKernelsPass, OperationPass<Module
   StringRef getArgument() const override { return "rt-emit-gpu-kernels"; }
   void runOnOperation() override {
     map_forall::mapToLaunches(getOperation());
-    getOperation().walk(emitGpuKernels);
+    if (getOperation().walk(emitGpuKernels).wasInterrupted())
+      signalPassFailure();
   }
 };
 

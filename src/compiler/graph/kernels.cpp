@@ -64,8 +64,7 @@ bool canBeKernel(GenericOp op) {
     return false;
   for (OpOperand &init : op.getDpsInitsMutable()) {
     AffineMap map = op.getMatchingIndexingMap(&init);
-    if (!isa<MemRefType>(init.get().getType()) ||
-        !map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+    if (!isa<MemRefType>(init.get().getType()) || !map.dropZeroResults().isProjectedPermutation() ||
         loopsNotIn(map) != loopsNotIn(resultMap(op)))
       return false;
   }

@@ -99,6 +99,11 @@ void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-export-functions", lower::exportFunctions);
   passes.addPass(createSymbolDCEPass());
   addStep(passes, "rt-sync-host-uses", device::syncHostUses);
+  addStep(passes, "rt-roll-vectors", [](ModuleOp module) {
+    // Twice what the registers of any CPU hold, in f32.
+    lower::rollVectors(module, /*mostLanes=*/1024);
+    return success();
+  });
   addMathStep(passes);
   addStep(passes, "rt-lower-prints", lower::lowerPrints);
   addStep(passes, "rt-lower-vectors", lower::lowerVectors);

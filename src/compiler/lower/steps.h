@@ -11,6 +11,8 @@ mlir::LogicalResult lowerOpenMp(mlir::ModuleOp module);
 mlir::LogicalResult moveToHost(mlir::ModuleOp module);
 mlir::LogicalResult exportFunctions(mlir::ModuleOp module);
 mlir::LogicalResult lowerPrints(mlir::ModuleOp module);
+/// Computes the vectors of more than `mostLanes` elements in loops.
+void rollVectors(mlir::ModuleOp module, int64_t mostLanes);
 mlir::LogicalResult lowerVectors(mlir::ModuleOp module);
 /// The driver also runs this before a user's expand-strided-metadata.
 mlir::LogicalResult resolveReshapes(mlir::ModuleOp module);

@@ -1,9 +1,13 @@
 // Patterns for what upstream's lowering of vector ops gets wrong or leaves out.
 #pragma once
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace rt::lower {
+
+/// What changes nothing when it is combined by `kind`, in each lane.
+mlir::DenseElementsAttr neutralVector(mlir::vector::CombiningKind kind, mlir::VectorType type);
 
 /// Masked reductions, and contractions of any kind and of mixed types.
 void addReductionPatterns(mlir::RewritePatternSet &patterns);

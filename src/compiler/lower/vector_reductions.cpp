@@ -40,14 +40,6 @@ APInt neutralInteger(CombiningKind kind, unsigned width) {
   }
 }
 
-DenseElementsAttr neutralVector(CombiningKind kind, VectorType type) {
-  if (auto real = dyn_cast<FloatType>(type.getElementType()))
-    return DenseElementsAttr::get(type, neutralFloat(kind, real.getFloatSemantics()));
-  const unsigned width = type.getElementType().isIndex() ? IndexType::kInternalStorageBitWidth
-                                                         : type.getElementTypeBitWidth();
-  return DenseElementsAttr::get(type, neutralInteger(kind, width));
-}
-
 Value withNeutralLanes(ImplicitLocOpBuilder &builder, CombiningKind kind, Value lanes, Value mask) {
   Value neutral =
       arith::ConstantOp::create(builder, neutralVector(kind, cast<VectorType>(lanes.getType())));
@@ -151,6 +143,14 @@ LogicalResult reduceProducts(vector::ContractionOp contract, PatternRewriter &re
 }
 
 } // namespace
+
+DenseElementsAttr neutralVector(CombiningKind kind, VectorType type) {
+  if (auto real = dyn_cast<FloatType>(type.getElementType()))
+    return DenseElementsAttr::get(type, neutralFloat(kind, real.getFloatSemantics()));
+  const unsigned width = type.getElementType().isIndex() ? IndexType::kInternalStorageBitWidth
+                                                         : type.getElementTypeBitWidth();
+  return DenseElementsAttr::get(type, neutralInteger(kind, width));
+}
 
 void addReductionPatterns(RewritePatternSet &patterns) {
   patterns.add(unmaskReduction<vector::ReductionOp>, kBeforeUpstream);

@@ -1,12 +1,19 @@
 #include "compiler/math/libm.h"
 
+#include "compiler/math/double_functions.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
 
 using namespace mlir;
 
 namespace rt::numerics {
 namespace {
+
+SmallVector<Expr, 4> widened(ArrayRef<Expr> operands) {
+  return llvm::map_to_vector<4>(operands, [](Expr x) { return x.toF64(); });
+}
 
 Value emitCall(StringRef name, Type result, ArrayRef<Expr> operands) {
   auto arguments = llvm::map_to_vector(operands, [](Expr x) { return x.toF64().value(); });
@@ -17,15 +24,23 @@ Value emitCall(StringRef name, Type result, ArrayRef<Expr> operands) {
 
 } // namespace
 
+bool lacksLibm(ExprBuilder &builder) {
+  return builder.getBlock()->getParent()->getParentOfType<ModuleOp>()->hasAttr(kWithoutLibmAttr);
+}
+
 Expr callLibm(StringRef name, ArrayRef<Expr> operands) {
   return piecewise(operands, /*rank=*/0, [&](ArrayRef<Expr> lane) {
     ExprBuilder &builder = lane.front().builder();
+    if (lacksLibm(builder))
+      return f64::realFunction(name, widened(lane)).to(lane.front().type());
     return Expr(builder, emitCall(name, builder.getF64Type(), lane)).to(lane.front().type());
   });
 }
 
 std::pair<Expr, Expr> callComplexLibm(StringRef name, ArrayRef<Expr> operands) {
   ExprBuilder &builder = operands.front().builder();
+  if (lacksLibm(builder))
+    return f64::complexFunction(name, widened(operands));
   // On x86-64 and AArch64 a `double complex` travels as two doubles do.
   Type f64 = builder.getF64Type();
   Value parts =

@@ -8,8 +8,10 @@ namespace rt::numerics {
 /// Keeps libm's functions apart from the user's functions of the same names.
 inline constexpr llvm::StringLiteral kLibmPrefix = "rt.libm.";
 
-/// Marks a module whose f32 functions must do without libm, as a GPU's must.
+/// Marks a module that must do without libm, as a GPU's must. Our own code replaces the calls
+/// below.
 inline constexpr llvm::StringLiteral kWithoutLibmAttr = "rt.without_libm";
+bool lacksLibm(ExprBuilder &builder);
 
 /// Calls `name` on each lane, and rounds the results to the type of the first operand.
 Expr callLibm(llvm::StringRef name, llvm::ArrayRef<Expr> operands);

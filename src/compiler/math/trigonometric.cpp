@@ -3,8 +3,6 @@
 #include "compiler/math/float_functions.h"
 #include "compiler/math/libm.h"
 
-#include "mlir/IR/BuiltinOps.h"
-
 #include <cmath>
 #include <numbers>
 
@@ -104,8 +102,7 @@ Expr periodic(llvm::StringRef name, Expr x, bool wide, llvm::function_ref<Expr(Q
     usual = select(equal(x, 0), x, usual);
   // Other lanes keep their value, so that no result depends on its neighbours.
   Expr large = abs(x) > kLargestAngle;
-  auto module = x.builder().getBlock()->getParent()->getParentOfType<mlir::ModuleOp>();
-  if (!module->hasAttr(kWithoutLibmAttr))
+  if (!lacksLibm(x.builder()))
     return ifAnyLane(large, [&] { return select(large, callLibm(name, x), usual); }, usual);
   large = large & (abs(x) < INFINITY);
   return ifAnyLane(

@@ -2,6 +2,7 @@
 // is waited for, and an object is used only while its device is the current one.
 
 #include "../control.h"
+#include "../failures.h"
 #include "dispatch.h"
 
 #include <cstdio>
@@ -51,10 +52,6 @@ struct Driver {
   Counters counters;
   int64_t waits = 0, bytesToDevice = 0, bytesToHost = 0;
 
-  std::string functionToFail;
-  int64_t callsUntilFailure = 0;
-  const char *failed = nullptr;
-
   size_t liveObjects() const { return allocations.size() + streams.size() + modules.size(); }
 };
 
@@ -77,13 +74,7 @@ enum class WhenFailed : uint8_t { DoesNothing, StillActs };
 Status enter(const char *function, Status statusOfFault, const std::function<Status()> &body,
              WhenFailed whenFailed = WhenFailed::DoesNothing) {
   std::lock_guard lock(driver.mutex);
-  bool counts = (driver.functionToFail.empty() || driver.functionToFail == function) &&
-                driver.callsUntilFailure > 0;
-  if (counts)
-    --driver.callsUntilFailure;
-  bool fails = counts && driver.callsUntilFailure == 0;
-  if (fails)
-    driver.failed = function;
+  const bool fails = rt::test_gpus::failures().strikes(function);
   if (fails && whenFailed == WhenFailed::DoesNothing)
     return Unknown;
   try {
@@ -299,18 +290,6 @@ int hipModuleLaunchKernel(const void *function, unsigned countX, unsigned countY
     });
     return Success;
   });
-}
-
-void rt_test_gpu_fail(const char *function, int64_t nth) {
-  std::lock_guard lock(driver.mutex);
-  driver.functionToFail = function ? function : "";
-  driver.callsUntilFailure = nth;
-  driver.failed = nullptr;
-}
-
-const char *rt_test_gpu_failed() {
-  std::lock_guard lock(driver.mutex);
-  return driver.failed;
 }
 
 int64_t rt_test_gpu_counter(const char *name) {

@@ -38,7 +38,7 @@ void reportLeak(const char *what, size_t count) {
 
 ze_result_t serve(const char *function, Fails fails, const std::function<void()> &body) {
   std::lock_guard lock(mutex);
-  const bool injected = controls().strikes(function);
+  const bool injected = failures().strikes(function);
   try {
     if (!injected || fails == Fails::After)
       body();

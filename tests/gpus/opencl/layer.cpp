@@ -12,6 +12,7 @@
 #include <tuple>
 
 using rt::test_gpus::controls;
+using rt::test_gpus::failures;
 
 namespace {
 
@@ -20,12 +21,12 @@ cl_icd_dispatch below, layer;
 
 template <typename Call, typename... Arguments>
 cl_int query(const char *name, Call call, Arguments... arguments) {
-  return controls().strikes(name) ? kInjected : call(arguments...);
+  return failures().strikes(name) ? kInjected : call(arguments...);
 }
 
 template <typename Call, typename... Arguments>
 auto create(const char *name, Call call, Arguments... arguments) -> decltype(call(arguments...)) {
-  if (controls().strikes(name)) {
+  if (failures().strikes(name)) {
     auto last = std::get<sizeof...(Arguments) - 1>(std::tuple(arguments...));
     if constexpr (std::is_same_v<decltype(last), cl_int *>)
       *last = kInjected;
@@ -40,7 +41,7 @@ template <typename Call, typename Object>
 cl_int release(const char *name, Call call, Object object) {
   --controls().liveObjects;
   const cl_int status = call(object);
-  return controls().strikes(name) ? kInjected : status;
+  return failures().strikes(name) ? kInjected : status;
 }
 
 template <typename Call, typename... Arguments>
@@ -54,7 +55,7 @@ template <typename Call>
 cl_int wait(const char *name, Call call, cl_command_queue queue) {
   ++controls().waits;
   const cl_int status = call(queue);
-  return controls().strikes(name) ? kInjected : status;
+  return failures().strikes(name) ? kInjected : status;
 }
 
 void intercept() {

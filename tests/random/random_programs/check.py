@@ -5,6 +5,7 @@ and a NaN's payload), and within twice the bound elsewhere.
 """
 
 import random
+import warnings
 
 import numpy as np
 
@@ -90,7 +91,10 @@ def _first_difference(pairs):
 
 
 def failure(program, runners):
-    """What the first of `runners` (pipelines, GPUs, or "stock") to go wrong did, or None."""
+    """What the first of `runners` (pipelines, GPUs, or "stock") to go wrong did, or None.
+
+    A GPU that leaves an op to the host has gone wrong.
+    """
     for runner in runners:
         if runner == "stock":
             if stock.applies(program) and (text := _first_difference(stock.run(program))):
@@ -102,10 +106,13 @@ def failure(program, runners):
         label = " ".join([runner, *(f"{key}={value}" for key, value in options.items())])
         options["device" if ":" in runner else "pipeline"] = runner
         try:
-            function = rt.compile(program.text, cache=False, **options)["f"]
+            with warnings.catch_warnings():
+                if "device" in options:
+                    warnings.filterwarnings("error", "(?s).*runs on the host", rt.CompileWarning)
+                function = rt.compile(program.text, cache=False, **options)["f"]
             for threads in (1, 2) if runner == "default" else (1,):
                 if text := _first_difference(_call(program, function, threads)):
                     return f"{label} threads={threads}: {text}"
-        except rt.Error as error:
+        except (rt.Error, rt.CompileWarning) as error:
             return f"{label}: {error}"
     return None

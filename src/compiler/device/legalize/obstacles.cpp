@@ -2,10 +2,8 @@
 // them, and write invalid code for others.
 
 #include "compiler/device/legalize/steps.h"
-#include "compiler/math/libm.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -26,21 +24,6 @@ bool isKnownSpace(Attribute space) {
     return llvm::is_contained({1, 3, 5}, number.getValue().getSExtValue());
   auto named = dyn_cast_if_present<gpu::AddressSpaceAttr>(space);
   return !space || named;
-}
-
-bool isSupported(Type type, const device::ChipModel &model) {
-  if (auto buffer = dyn_cast<MemRefType>(type))
-    return buffer.isStrided() && isKnownSpace(buffer.getMemorySpace()) &&
-           !isa<ShapedType>(buffer.getElementType()) && isSupported(buffer.getElementType(), model);
-  if (auto vector = dyn_cast<VectorType>(type))
-    return !vector.isScalable() && isSupported(vector.getElementType(), model);
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return isa<Float32Type, Float64Type>(complex.getElementType()) &&
-           isSupported(complex.getElementType(), model);
-  if (auto integer = dyn_cast<IntegerType>(type))
-    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type>(type) ||
-         (type.isF64() && model.hasF64);
 }
 
 bool hasLowering(Operation *op) {
@@ -69,7 +52,7 @@ bool hasLowering(Operation *op) {
 }
 
 /// Expands a copy of a math or complex op, to see what it turns out to need.
-Obstacle obstacleInExpansion(Operation *op, const device::ChipModel &model) {
+Obstacle obstacleWithoutF64(Operation *op) {
   OwningOpRef<ModuleOp> trial = createDeviceModule(op);
   auto builder = OpBuilder::atBlockEnd(trial->getBody());
   IRMapping mapping;
@@ -87,14 +70,8 @@ Obstacle obstacleInExpansion(Operation *op, const device::ChipModel &model) {
 
   Obstacle found;
   trial->walk([&](Operation *part) {
-    auto call = dyn_cast<LLVM::CallOp>(part);
-    if (call && (!model.hasLibm || !call.getResult().getType().isF64()))
-      found = "needs the C library's " +
-              call.getCallee().value_or("").substr(numerics::kLibmPrefix.size()).str() +
-              ", which this GPU lacks";
-    else if (!model.hasF64 && llvm::any_of(part->getResultTypes(), [](Type type) {
-               return getElementTypeOrSelf(type).isF64();
-             }))
+    if (llvm::any_of(part->getResultTypes(),
+                     [](Type type) { return getElementTypeOrSelf(type).isF64(); }))
       found = "is computed in f64, which this GPU lacks";
   });
   return found;
@@ -131,12 +108,28 @@ Obstacle obstacleInUse(Operation *op, const device::ChipModel &model) {
     return "spans " + std::to_string(lanes) + " lanes, but a subgroup of this GPU has " +
            std::to_string(model.subgroupSize);
 
-  if (isa_and_present<math::MathDialect, complex::ComplexDialect>(op->getDialect()))
-    return obstacleInExpansion(op, model);
+  if (!model.hasF64 &&
+      isa_and_present<math::MathDialect, complex::ComplexDialect>(op->getDialect()))
+    return obstacleWithoutF64(op);
   return std::nullopt;
 }
 
 } // namespace
+
+bool isSupported(Type type, const device::ChipModel &model) {
+  if (auto buffer = dyn_cast<MemRefType>(type))
+    return buffer.isStrided() && isKnownSpace(buffer.getMemorySpace()) &&
+           !isa<ShapedType>(buffer.getElementType()) && isSupported(buffer.getElementType(), model);
+  if (auto vector = dyn_cast<VectorType>(type))
+    return !vector.isScalable() && isSupported(vector.getElementType(), model);
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return isa<Float32Type, Float64Type>(complex.getElementType()) &&
+           isSupported(complex.getElementType(), model);
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type>(type) ||
+         (type.isF64() && model.hasF64);
+}
 
 Obstacle obstacleIn(Operation *op, const device::ChipModel &model) {
   if (Obstacle obstacle = obstacleInUse(op, model))

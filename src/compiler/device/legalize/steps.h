@@ -10,6 +10,7 @@ namespace rt::legalize {
 /// `i32 (i32 primitive, i32, i32)`: stands for each device::Primitive until the target replaces it.
 inline constexpr llvm::StringLiteral kPrimitiveFunction = "rt.primitive";
 
+bool isSupported(mlir::Type type, const device::ChipModel &model);
 /// Why the steps below cannot handle `op`; nothing if they can.
 std::optional<std::string> obstacleIn(mlir::Operation *op, const device::ChipModel &model);
 
