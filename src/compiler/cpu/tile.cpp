@@ -23,28 +23,56 @@ public:
   }
 
   Values accumulate(const Values &sums) {
-    int64_t unroll =
-        formula_.cyclesPerStep() <= kUnrolledBodyCycles
-            ? std::min<int64_t>(kProductsPerIteration / static_cast<int64_t>(sums.size()), 8) + 1
-            : 1;
-    if (!plan_.dot)
-      return forEachPoint(
-          emit_, tile_.steps, depth_, sums,
-          [&](const LoopNest &at, const Values &current) { return step(at, current); }, unroll);
-    return forEachPoint(emit_, tile_.steps, ArrayRef(depth_).drop_back(), sums,
-                        [&](const LoopNest &run, const Values &current) {
-                          return stepThroughGroups(run, current, unroll);
-                        });
+    return forEachPoint(
+        emit_, tile_.steps, ArrayRef(depth_).drop_back(), sums,
+        [&](const LoopNest &run, const Values &current) { return stepThrough(run, current); });
   }
 
 private:
-  void prefetchAhead(const LoopNest &at) {
-    if (at.accesses.size() > Tile::kAhead)
-      prefetch(emit_, at.accesses[Tile::kAhead].start, Cache::Second);
+  int64_t unrollingOf(const Index &steps, int64_t sums) const {
+    if (formula_.cyclesPerStep() > kUnrolledBodyCycles)
+      return 1;
+    int64_t most = std::clamp<int64_t>(kProductsPerIteration / sums, 1, 8);
+    if (std::optional<int64_t> known = steps.known(); known > 0 && known <= most)
+      return *known;
+    return static_cast<int64_t>(llvm::bit_floor<uint64_t>((most + 1) / 2));
+  }
+
+  /// Emits the innermost loop of the depth.
+  Values stepThrough(const LoopNest &run, Values sums) {
+    unsigned inner = depth_.back();
+    int64_t group = plan_.group();
+    Index steps = run.extents[inner] / group;
+    Index rest = run.extents[inner] - steps * group;
+    int64_t factor = unrollingOf(steps, static_cast<int64_t>(sums.size()));
+    auto stepAt = [&](const Index &i, const Values &current) {
+      LoopNest at = run.at(inner, i * group);
+      return plan_.dot ? stepGroup(at, group, current) : step(at, current);
+    };
+    Index unrolled = steps / factor * factor;
+    sums = emit_.loop(0, unrolled, factor, sums, [&](const Index &first, Values current) {
+      prefetchAhead(run.at(inner, first * group), factor * group);
+      for (int64_t i = 0; i < factor; ++i)
+        current = stepAt(first + i, current);
+      return current;
+    });
+    sums = emit_.loop(unrolled, steps, 1, sums, stepAt);
+    return emit_.ifLess(
+        0, rest, [&] { return stepGroup(run.at(inner, steps * group), {group, rest}, sums); },
+        [&] { return sums; });
+  }
+
+  /// All come first: LLVM moves the products of a step past a prefetch, and then spills.
+  void prefetchAhead(const LoopNest &at, int64_t iterations) {
+    if (at.accesses.size() <= Tile::kAhead)
+      return;
+    const Pointer &start = at.accesses[Tile::kAhead].start;
+    int64_t elements = at.stride(Tile::kAhead, depth_.back()).constantPart() * iterations;
+    for (int64_t i = 0; i < elements; i += kCacheLineBytes / bytesOf(start.element))
+      prefetch(emit_, start + i, Cache::Second);
   }
 
   Values step(const LoopNest &at, const Values &sums) {
-    prefetchAhead(at);
     const Index &stride = at.stride(Tile::kRight, plan_.column);
     Values right;
     for (auto [vector, lanes] : llvm::enumerate(lanes_)) {
@@ -64,21 +92,6 @@ private:
     return next;
   }
 
-  Values stepThroughGroups(const LoopNest &run, const Values &sums, int64_t unroll) {
-    unsigned inner = depth_.back();
-    int64_t group = plan_.group();
-    Index whole = run.extents[inner] / group;
-    Index rest = run.extents[inner] - whole * group;
-    Values values =
-        emit_.unrolledLoop(whole, static_cast<int64_t>(llvm::bit_floor<uint64_t>((unroll + 1) / 2)),
-                           sums, [&](const Index &i, const Values &current) {
-                             return stepGroup(run.at(inner, i * group), group, current);
-                           });
-    return emit_.ifLess(
-        0, rest, [&] { return stepGroup(run.at(inner, whole * group), {group, rest}, values); },
-        [&] { return values; });
-  }
-
   /// The elements past `live` are zeros, since zero times an infinity would not be.
   Value loadGroup(const Pointer &from, const Lanes &live) {
     Value zeros = emit_.zero(from.element, live.width);
@@ -89,7 +102,6 @@ private:
   }
 
   Values stepGroup(const LoopNest &at, const Lanes &live, const Values &sums) {
-    prefetchAhead(at);
     const DotProduct &dot = *plan_.dot;
     int64_t elements = plan_.lanes * dot.group();
     Values right;
