@@ -78,7 +78,7 @@ Values Emitter::vectorLoop(const Index &begin, const Index &end, int64_t width,
   Values values = loop(begin, whole, width, carried, [&](const Index &i, const Values &current) {
     return body(i, width, current);
   });
-  return ifLess(
+  return chooseLess(
       0, rest, [&] { return body(whole, {width, rest}, values); }, [&] { return values; });
 }
 
@@ -98,7 +98,7 @@ Value Emitter::isLess(const Index &a, const Index &b) {
   return arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, left, b.value(*this));
 }
 
-Values Emitter::ifLess(const Index &a, const Index &b, function_ref<Values()> then,
+Values Emitter::chooseLess(const Index &a, const Index &b, function_ref<Values()> then,
                        function_ref<Values()> otherwise) {
   if (a.variablePart().sameAs(b.variablePart()))
     return a.constantPart() < b.constantPart() ? then() : otherwise();
@@ -118,14 +118,16 @@ Values Emitter::ifLess(const Index &a, const Index &b, function_ref<Values()> th
   return Values(ValueRange(choice.getResults()));
 }
 
-void Emitter::ifLess(const Index &a, const Index &b, function_ref<void()> then) {
-  ifLess(
-      a, b,
-      [&] {
-        then();
-        return Values();
-      },
-      [] { return Values(); });
+void Emitter::ifLess(const Index &a, const Index &b, function_ref<void()> then,
+                     function_ref<void()> otherwise) {
+  auto withoutResults = [](function_ref<void()> branch) {
+    return [branch] {
+      if (branch)
+        branch();
+      return Values();
+    };
+  };
+  chooseLess(a, b, withoutResults(then), withoutResults(otherwise));
 }
 
 Index Emitter::selectLess(const Index &a, const Index &b, const Index &then,

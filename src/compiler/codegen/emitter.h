@@ -60,9 +60,10 @@ public:
                     VectorBody body);
   void parallelLoop(const Index &count, Body body);
 
-  Values ifLess(const Index &a, const Index &b, llvm::function_ref<Values()> then,
+  Values chooseLess(const Index &a, const Index &b, llvm::function_ref<Values()> then,
                 llvm::function_ref<Values()> otherwise);
-  void ifLess(const Index &a, const Index &b, llvm::function_ref<void()> then);
+  void ifLess(const Index &a, const Index &b, llvm::function_ref<void()> then,
+              llvm::function_ref<void()> otherwise = {});
   Index selectLess(const Index &a, const Index &b, const Index &then, const Index &otherwise);
 
   /// Gives `body` room for `count` elements, which belongs to the running task.

@@ -5,8 +5,8 @@
 //       for each tile of rows, and each panel: accumulate in registers, keep the sums in scratch
 //       after the last slab: add the start values, apply the fused ops, and store
 //
-// A tile is always whole: it repeats the last row and reads zeros past the last column. Only the
-// last step knows of edges, layouts and fused ops.
+// Tiles come in a few sizes, and one that is too large repeats the last row and computes columns that
+// do not exist. Only the last step knows of edges, layouts and fused ops.
 
 #include "compiler/cpu/contraction.h"
 
@@ -33,9 +33,13 @@ struct Block {
   Index rowEnd;
   Index panelCount;
   Pointer prepacked; // the first panel
+};
+
+/// A task's scratch.
+struct Rooms {
   Pointer sums;
-  Pointer packedRight;
-  Pointer packedLeft;
+  Pointer right;
+  Pointer left;
   Pointer excess; // what a dot product that shifts `left` adds to each column in this slab
 };
 
@@ -71,32 +75,15 @@ public:
   }
 
   void emit() {
-    auto [rowBlocks, columnBlocks] = splitWork();
-    Index perBatch = rowBlocks * columnBlocks;
-    auto emitTask = [&, rowBlocks = rowBlocks, columnBlocks = columnBlocks](const Index &task) {
-      Index batch = plan_.batch.empty() ? 0 : task / perBatch;
-      Index within = perBatch.is(1) ? 0 : task - batch * perBatch;
-      Index columnBlock = columnBlocks.is(1) ? 0 : within / rowBlocks;
-      Index rowBlock = rowBlocks.is(1) ? 0 : within - columnBlock * rowBlocks;
-
-      Index firstPanel = columnBlock * panels_ / columnBlocks;
-      Block block;
-      block.panelCount = blockPanels_.is(1) && columnBlocks.sameAs(panels_)
-                             ? 1
-                             : (columnBlock + 1) * panels_ / columnBlocks - firstPanel;
-      block.rowBegin = rowBlock * tiles_ / rowBlocks * plan_.tileRows;
-      block.rowEnd = min((rowBlock + 1) * tiles_ / rowBlocks * plan_.tileRows, rows_);
-      Index firstColumn = firstPanel * width_;
-      Index columns = block.panelCount * width_;
-      if (!hasWholePanels())
-        columns = min(columns, nest_.extents[plan_.column] - firstColumn);
-      block.nest = nest_.at(plan_.batch, batch).slice(plan_.column, firstColumn, columns);
-      block.prepacked = prepacked_ + (batch * panels_ + firstPanel) * plan_.panelSize(nest_);
-      emitBlock(block);
-    };
-    Index tasks = nest_.volume(plan_.batch) * perBatch;
-    threading_ == Threading::Parallel ? emit_.parallelLoop(tasks, emitTask)
-                                      : emit_.loop(0, tasks, 1, emitTask);
+    std::tie(rowBlocks_, columnBlocks_) = splitWork();
+    Index blocks = nest_.volume(plan_.batch) * rowBlocks_ * columnBlocks_;
+    if (threading_ == Threading::Serial)
+      return emitTask(0, blocks);
+    // Small products share a task, and so its scratch.
+    Index perTask = plan_.batch.empty() ? 1 : pointsPerTask(cyclesPerBatch(), 2);
+    emit_.parallelLoop(ceilDiv(blocks, perTask), [&](const Index &task) {
+      emitTask(task * perTask, perTask.is(1) ? task + 1 : min((task + 1) * perTask, blocks));
+    });
   }
 
 private:
@@ -108,6 +95,11 @@ private:
   /// From one row of sums to the next.
   Index sumsStride() const { return blockPanels_ * width_; }
 
+  Index cyclesPerBatch() const {
+    return tiles_ * panels_ * (nest_.volume(plan_.depth) / plan_.group() + 8) *
+           (std::max<int64_t>(plan_.tileRows, 4) * plan_.tileVectors / 2);
+  }
+
   /// How many blocks of rows and of columns: as few as the caches allow and the threads need.
   std::pair<Index, Index> splitWork() {
     Index rowBlocks = ceilDiv(tiles_, blockTiles_);
@@ -115,9 +107,7 @@ private:
     if (threading_ == Threading::Serial)
       return {rowBlocks, columnBlocks};
     Index batches = nest_.volume(plan_.batch);
-    Index cycles = batches * tiles_ * panels_ * (nest_.volume(plan_.depth) / plan_.group() + 8) *
-                   std::max<int64_t>(plan_.tileRows, 4) * plan_.tileVectors / 2;
-    Index worthwhile = max(cycles / static_cast<int64_t>(kTaskCycles / 2), 1);
+    Index worthwhile = max(batches * cyclesPerBatch() / static_cast<int64_t>(kTaskCycles / 2), 1);
     if (worthwhile.is(1))
       return {rowBlocks, columnBlocks};
     Index threads = min(emit_.threadCount(), worthwhile);
@@ -141,21 +131,47 @@ private:
     return {rowBlocks, columnBlocks};
   }
 
-  void emitBlock(Block &block) {
+  void emitTask(const Index &firstBlock, const Index &endBlock) {
     Type sum = formula_.accumulatorTypes()[0];
     // With one slab, a strip's sums are not needed after it.
     Index sumRows = emit_.selectLess(1, slabs_, blockTiles_ * plan_.tileRows, stripRows_);
-    SmallVector<Scratch> needs = {{block.sums, sum, sumRows * sumsStride()}};
+    SmallVector<Scratch> needs = {{rooms_.sums, sum, sumRows * sumsStride()}};
     if (plan_.source == RightSource::Packed)
-      needs.push_back({block.packedRight, typeOf(plan_.right), blockPanels_ * slabPanelSize_});
+      needs.push_back({rooms_.right, typeOf(plan_.right), blockPanels_ * slabPanelSize_});
     if (plan_.packsLeft)
       needs.push_back(
-          {block.packedLeft, typeOf(plan_.left), slabDepth_ * innerDepth_ * leftPanelWidth()});
+          {rooms_.left, typeOf(plan_.left), slabDepth_ * innerDepth_ * leftPanelWidth()});
     if (hasExcess())
-      needs.push_back({block.excess, sum, sumsStride()});
+      needs.push_back({rooms_.excess, sum, sumsStride()});
     emit_.withScratch(needs, [&] {
-      emit_.loop(0, slabs_, 1, [&](const Index &number) { emitSlab(block, number); });
+      emit_.loop(firstBlock, endBlock, 1, [&](const Index &number) {
+        Block block = blockAt(number);
+        emit_.loop(0, slabs_, 1, [&](const Index &slab) { emitSlab(block, slab); });
+      });
     });
+  }
+
+  Block blockAt(const Index &number) const {
+    Index perBatch = rowBlocks_ * columnBlocks_;
+    Index batch = plan_.batch.empty() ? 0 : number / perBatch;
+    Index within = perBatch.is(1) ? 0 : number - batch * perBatch;
+    Index columnBlock = columnBlocks_.is(1) ? 0 : within / rowBlocks_;
+    Index rowBlock = rowBlocks_.is(1) ? 0 : within - columnBlock * rowBlocks_;
+
+    Index firstPanel = columnBlock * panels_ / columnBlocks_;
+    Block block;
+    block.panelCount = columnBlocks_.sameAs(panels_)
+                           ? 1
+                           : (columnBlock + 1) * panels_ / columnBlocks_ - firstPanel;
+    block.rowBegin = rowBlock * tiles_ / rowBlocks_ * plan_.tileRows;
+    block.rowEnd = min((rowBlock + 1) * tiles_ / rowBlocks_ * plan_.tileRows, rows_);
+    Index firstColumn = firstPanel * width_;
+    Index columns = block.panelCount * width_;
+    if (!hasWholePanels())
+      columns = min(columns, nest_.extents[plan_.column] - firstColumn);
+    block.nest = nest_.at(plan_.batch, batch).slice(plan_.column, firstColumn, columns);
+    block.prepacked = prepacked_ + (batch * panels_ + firstPanel) * plan_.panelSize(nest_);
+    return block;
   }
 
   int64_t leftPanelWidth() const { return plan_.stripTiles * plan_.tileRows; }
@@ -176,7 +192,7 @@ private:
     Index skipped = begin * innerDepth_ * width_;
     Panels panels{block.prepacked + skipped, width_, plan_.panelSize(nest_), plan_.group()};
     if (!isPrepacked()) {
-      panels = {block.packedRight, width_, slabPanelSize_, plan_.group()};
+      panels = {rooms_.right, width_, slabPanelSize_, plan_.group()};
       emitPacking(emit_, nest, plan_.right, plan_.depth, plan_.column, panels);
     }
     Access &right = slab.walk.accesses[Tile::kRight];
@@ -197,12 +213,12 @@ private:
                                      tileOf(block, slab, panel, Pointer{{}, typeOf(plan_.left), 0}),
                                      Values(plan_.tileVectors, identity()));
         for (int64_t i = 0; i < plan_.tileVectors; ++i)
-          store(emit_, sums[i], block.excess + (panel * width_ + i * plan_.lanes), plan_.lanes);
+          store(emit_, sums[i], rooms_.excess + (panel * width_ + i * plan_.lanes), plan_.lanes);
       });
     emit_.loop(block.rowBegin, block.rowEnd, leftPanelWidth(), [&](const Index &first) {
       Index end = min(first + leftPanelWidth(), block.rowEnd);
       Pointer sums =
-          block.sums + emit_.selectLess(1, slabs_, first - block.rowBegin, 0) * sumsStride();
+          rooms_.sums + emit_.selectLess(1, slabs_, first - block.rowBegin, 0) * sumsStride();
       emitStrip(block, slab, first, end, sums);
       emit_.ifLess(slabs_ - 2, number, [&] { finishStrip(block.nest, first, end, sums); });
     });
@@ -212,9 +228,9 @@ private:
                  const Pointer &sums) {
     if (plan_.packsLeft) {
       emitPacking(emit_, slab.walk.slice(plan_.rows[0], first, end - first), Tile::kLeft,
-                  plan_.depth, plan_.rows[0], {block.packedLeft, leftPanelWidth(), 0});
+                  plan_.depth, plan_.rows[0], {rooms_.left, leftPanelWidth(), 0});
       Access &left = slab.walk.accesses[Tile::kLeft];
-      left = {block.packedLeft + first * -1,
+      left = {rooms_.left + first * -1,
               denseStrides(slab.walk, plan_.depth, leftPanelWidth())};
       left.strides[plan_.rows[0]] = 1;
     }
@@ -230,14 +246,50 @@ private:
         Tile tile = tileOf(block, slab, panel, rows);
         if (plan_.prefetches)
           addPrefetching(tile, slab, (top - block.rowBegin) / plan_.tileRows);
-        emitTile(tile, slab, sums + ((top - first) * sumsStride() + panel * width_),
-                 block.excess + panel * width_);
+        if (plan_.prefetchesResults)
+          prefetchResults(block.nest.at(plan_.column, panel * width_), top);
+        withBestSize(tile, rows_ - top, block.nest.extents[plan_.column] - panel * width_,
+                     [&](const Tile &fitted) {
+                       emitTile(fitted, slab,
+                                sums + ((top - first) * sumsStride() + panel * width_),
+                                rooms_.excess + panel * width_);
+                     });
       });
     });
   }
 
+  /// Runs `body` with the smallest of the plan's tiles that covers what is left.
+  void withBestSize(const Tile &whole, const Index &rowsLeft, const Index &columnsLeft,
+                    function_ref<void(const Tile &)> body) {
+    auto either = [&](bool exists, const Index &left, int64_t covered, const Tile &smaller,
+                      function_ref<void()> otherwise) {
+      exists ? emit_.ifLess(covered, left, otherwise, [&] { body(smaller); }) : otherwise();
+    };
+    Tile low = whole, narrow = whole;
+    low.rows.truncate(plan_.lowRows);
+    narrow.vectors = plan_.narrowVectors;
+    either(plan_.narrowVectors > 0, columnsLeft, plan_.narrowVectors * plan_.lanes, narrow, [&] {
+      either(plan_.lowRows > 0, rowsLeft, plan_.lowRows, low, [&] { body(whole); });
+    });
+  }
+
+  /// What the last step reads and writes can arrive while the tile is computed.
+  void prefetchResults(const LoopNest &panel, const Index &top) {
+    for (int64_t i = 0; i < plan_.tileRows; ++i) {
+      LoopNest row = panel.at(plan_.rows, top + i);
+      for (auto [number, access] : llvm::enumerate(row.accesses)) {
+        if (number == plan_.right || !access.start.base || !access.strides[plan_.column].is(1) ||
+            access.strides[plan_.rows.back()].is(0))
+          continue;
+        for (int64_t column = 0; column < width_;
+             column += kCacheLineBytes / bytesOf(access.start.element))
+          prefetch(emit_, access.start + column, Cache::First);
+      }
+    }
+  }
+
   Tile tileOf(const Block &block, const Slab &slab, const Index &panel, ArrayRef<Pointer> rows) {
-    Tile tile{slab.walk, SmallVector<Pointer>(rows), width_};
+    Tile tile{slab.walk, SmallVector<Pointer>(rows), plan_.tileVectors, width_};
     tile.steps.accesses[Tile::kLeft].start.offset = 0;
     Pointer &right = tile.steps.accesses[Tile::kRight].start;
     right = resolved(emit_, right + panel * slab.panelStride);
@@ -264,12 +316,12 @@ private:
   Value identity() const { return formula_.combiners()[0].identity(emit_, plan_.lanes); }
 
   void emitTile(const Tile &tile, const Slab &slab, const Pointer &sums, const Pointer &excess) {
-    int64_t registers = plan_.tileRows * plan_.tileVectors;
-    auto columnOf = [&](int64_t i) { return i % plan_.tileVectors * plan_.lanes; };
+    int64_t registers = static_cast<int64_t>(tile.rows.size()) * tile.vectors;
+    auto columnOf = [&](int64_t i) { return i % tile.vectors * plan_.lanes; };
     auto sumAt = [&](int64_t i) {
-      return sums + (sumsStride() * (i / plan_.tileVectors) + columnOf(i));
+      return sums + (sumsStride() * (i / tile.vectors) + columnOf(i));
     };
-    Values accumulators = emit_.ifLess(
+    Values accumulators = emit_.chooseLess(
         0, slab.number,
         [&] {
           return llvm::map_to_vector<4>(
@@ -319,6 +371,8 @@ private:
   Index rows_, tiles_, panels_, innerDepth_;
   Index slabs_, slabDepth_, slabPanelSize_;
   Index blockPanels_, blockTiles_, stripRows_;
+  Index rowBlocks_, columnBlocks_;
+  Rooms rooms_;
 };
 
 } // namespace

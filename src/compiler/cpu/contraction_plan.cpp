@@ -13,6 +13,8 @@ constexpr double kLatency = 4;
 /// Each row of a tile has its address in a general register.
 constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
+/// The share of the time that a tile of another size must save.
+constexpr double kWorthATile = 0.025;
 /// A body of one multiplication and one addition costs no more than this.
 constexpr double kPlainBodyCycles = 2.5;
 
@@ -99,24 +101,56 @@ private:
     return cpu_.vectorRegisters - (oneInstruction ? 0 : 1);
   }
 
+  static double cyclesOfStep(int64_t rows, int64_t vectors) {
+    auto products = static_cast<double>(rows * vectors);
+    auto loads = static_cast<double>(rows + vectors);
+    // Loads never overlap perfectly, and those of a panel come from further away.
+    return std::max({products / kOpsPerCycle, loads / kOpsPerCycle, kLatency + 0.5}) +
+           0.03 * loads + 0.1 * static_cast<double>(vectors);
+  }
+
+  /// Gives the plan's tile its smaller twins, where they repay their code, and returns the cycles of
+  /// all tiles for one step of the depth.
+  static double fitEdges(ContractionPlan &plan) {
+    Index rows = plan.nest.volume(plan.rows);
+    const Index &columns = plan.nest.extents[plan.column];
+    double tiles = tilesIn(rows, plan.tileRows), panels = tilesIn(columns, plan.panelWidth());
+    double whole = cyclesOfStep(plan.tileRows, plan.tileVectors);
+    double cycles = whole * tiles * panels;
+    // An unknown size may well be tiny.
+    plan.lowRows = rows.known() ? *rows.known() % plan.tileRows : plan.tileRows > 2 ? 2 : 0;
+    plan.narrowVectors =
+        columns.known() ? llvm::divideCeilSigned(*columns.known(), plan.lanes) % plan.tileVectors
+                        : (plan.tileVectors > 2 ? 1 : 0);
+    auto keepIfWorthwhile = [&](int64_t &size, double saved) {
+      if (size > 0 && saved > cycles * kWorthATile)
+        cycles -= saved - cycles * kWorthATile;
+      else
+        size = 0;
+    };
+    if (columns.known())
+      keepIfWorthwhile(plan.narrowVectors,
+                       tiles * (whole - cyclesOfStep(plan.tileRows, plan.narrowVectors)));
+    if (rows.known())
+      keepIfWorthwhile(plan.lowRows, (panels - (plan.narrowVectors > 0 ? 1 : 0)) *
+                                         (whole - cyclesOfStep(plan.lowRows, plan.tileVectors)));
+    return cycles;
+  }
+
   /// Sets the register tile that wastes least, and returns its cycles for one step of the depth.
   double chooseTile(ContractionPlan &plan) const {
     int64_t registers = freeRegisters(plan);
     double least = HUGE_VAL;
+    std::pair<int64_t, int64_t> best;
     for (int64_t vectors = 1; vectors <= kMaxTileVectors; ++vectors) {
       for (int64_t rows = 1; rows <= kMaxTileRows && (rows + 1) * vectors < registers; ++rows) {
-        auto products = static_cast<double>(rows * vectors);
-        auto loads = static_cast<double>(rows + vectors);
-        // Loads never overlap perfectly, and those of a panel come from further away.
-        double step = std::max({products / kOpsPerCycle, loads / kOpsPerCycle, kLatency + 0.5}) +
-                      0.03 * loads + 0.1 * static_cast<double>(vectors);
-        double cycles = step * tilesIn(plan.nest.volume(plan.rows), rows) *
-                        tilesIn(plan.nest.extents[plan.column], vectors * plan.lanes);
-        if (cycles < least)
-          std::tie(least, plan.tileRows, plan.tileVectors) = std::tuple(cycles, rows, vectors);
+        std::tie(plan.tileRows, plan.tileVectors) = std::pair(rows, vectors);
+        if (double cycles = fitEdges(plan); cycles < least)
+          std::tie(least, best) = std::pair(cycles, std::pair(rows, vectors));
       }
     }
-    return least;
+    std::tie(plan.tileRows, plan.tileVectors) = best;
+    return fitEdges(plan);
   }
 
   static bool hasFewRows(const ContractionPlan &plan, int64_t tiles) {
@@ -151,6 +185,8 @@ private:
         volumeOf(nest, plan.right) * static_cast<double>(bytesPerElement(plan, plan.right));
     bool isLarge = rightBytes >= static_cast<double>(cpu_.l2Bytes) / 8;
     plan.prefetches = prepacked && isLarge;
+    double resultBytes = volumeOf(nest, formula_.mainOutput()) * sizeof(float);
+    plan.prefetchesResults = !transposes && resultBytes >= static_cast<double>(cpu_.l2Bytes) / 8;
     // With few rows, reading `right` is most of the work, and goes faster in long rows.
     if (!prepacked && isLarge && nest.stride(plan.right, plan.column).is(1) && hasFewRows(plan, 4))
       plan.blockDepth /= plan.source == RightSource::InPlace && plan.depth.size() == 1 ? 32 : 8;
@@ -239,7 +275,7 @@ std::optional<ContractionPlan> planContractionOfRows(const Formula &formula, con
     }
   }
   if (planner.best)
-    planner.best->prefetches = false;
+    planner.best->prefetches = planner.best->prefetchesResults = false;
   return std::move(planner.best);
 }
 

@@ -28,6 +28,9 @@ struct ContractionPlan {
   int64_t lanes = 1;
   int64_t tileRows = 1;
   int64_t tileVectors = 1;
+  /// The sizes of smaller tiles for the last rows and the last panel; 0 if there is none.
+  int64_t lowRows = 0;
+  int64_t narrowVectors = 0;
   int64_t panelWidth() const { return lanes * tileVectors; }
 
   /// With this, one step takes a group of iterations of the innermost depth loop.
@@ -41,6 +44,8 @@ struct ContractionPlan {
   RightSource source = RightSource::Packed;
   /// The panels come from beyond the second-level cache, so each block fetches the next.
   bool prefetches = false;
+  /// The results lie beyond that cache too, and each tile fetches its own.
+  bool prefetchesResults = false;
   /// `left` takes a new cache line on each step of the depth, so strips of it are copied first.
   bool packsLeft = false;
   /// How many tiles, one below the other, are finished together.

@@ -35,9 +35,21 @@ public:
     Index blockRows =
         hasProducts ? kProductBlockRows
                     : max(emit_.settings.cpu.l1Bytes / kBytesPerRowElement / body_.rowLength(), 1);
-    SmallVector<Index> sides = hasProducts ? sidesAroundPanels() : sidesOfEqualWork(blockRows);
     blockRows_ = min(blockRows, extents_.back());
+    if (!hasProducts)
+      return emitTasks(sidesOfEqualWork(blockRows));
+    // A single row, as when text is generated, would not repay the packing.
+    emit_.ifLess(
+        1, extents_.back(), [&] { emitTasks(sidesAroundPanels()); },
+        [&] {
+          products_.assign(parts_.size(), std::nullopt);
+          blockRows_ = extents_.back() = 1;
+          emitTasks(sidesOfEqualWork(1));
+        });
+  }
 
+private:
+  void emitTasks(ArrayRef<Index> sides) {
     forEachBox(emit_, extents_, sides, [&](const Box &box) {
       SmallVector<Pointer> rooms(body_.temporaries.size());
       SmallVector<Scratch> needs;
@@ -57,7 +69,6 @@ public:
     });
   }
 
-private:
   SmallVector<Index> sidesOfEqualWork(const Index &blockRows) const {
     double cycles = 0;
     for (const Formula &part : parts_)

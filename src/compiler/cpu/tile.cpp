@@ -18,7 +18,7 @@ public:
   TileEmitter(Emitter &emit, const Formula &formula, const ContractionPlan &plan, Tile tile)
       : emit_(emit), formula_(formula), plan_(plan), tile_(std::move(tile)),
         depth_(tile_.steps.merge(plan.depth)) {
-    for (int64_t vector = 0; vector < plan.tileVectors; ++vector)
+    for (int64_t vector = 0; vector < tile_.vectors; ++vector)
       lanes_.emplace_back(plan.lanes, min(max(tile_.columns - vector * plan.lanes, 0), plan.lanes));
   }
 
@@ -57,7 +57,7 @@ private:
       return current;
     });
     sums = emit_.loop(unrolled, steps, 1, sums, stepAt);
-    return emit_.ifLess(
+    return emit_.chooseLess(
         0, rest, [&] { return stepGroup(run.at(inner, steps * group), {group, rest}, sums); },
         [&] { return sums; });
   }
@@ -105,7 +105,7 @@ private:
     const DotProduct &dot = *plan_.dot;
     int64_t elements = plan_.lanes * dot.group();
     Values right;
-    for (int64_t vector = 0; vector < plan_.tileVectors; ++vector)
+    for (int64_t vector = 0; vector < tile_.vectors; ++vector)
       right.push_back(dot.prepareRight(
           emit_, load(emit_, at.accesses[Tile::kRight].start + vector * elements, elements)));
     Values next;

@@ -13,6 +13,7 @@ struct Tile {
   LoopNest steps;
   /// Where each row of the left operand starts. One with no base is a row of zeros.
   llvm::SmallVector<Pointer> rows;
+  int64_t vectors;
   /// How many columns of the right operand may be read.
   Index columns;
 };
