@@ -103,7 +103,8 @@ std::unique_ptr<mlir::ExecutionEngine> stockEngine() {
 }
 
 void invokePacked(benchmark::State &state) {
-  static const auto engine = stockEngine();
+  // Its destructor compiles, which fails once LLVM's own static objects are gone.
+  static mlir::ExecutionEngine *const engine = stockEngine().release();
   Operands operands;
   std::array<void *, 3> descriptors{&operands.a.descriptor, &operands.b.descriptor,
                                     &operands.sum.descriptor};

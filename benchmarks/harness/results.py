@@ -26,7 +26,7 @@ class Measured:
         return min(rivals, key=self.seconds.__getitem__, default=None)
 
     def speed(self, of: str = "ours", against: str | None = None) -> float | None:
-        """Above 1 where `of` is the faster, and 0 where it fails. The default is the fastest peer."""
+        """Above 1 if `of` is the faster, and 0 if it fails. The default is the fastest peer."""
         against = against or self.fastest_rival()
         if against is None or against not in self.seconds:
             return None

@@ -86,6 +86,7 @@ def test_perf_reports_a_kernel_by_name(rt, write):
         "--no-buildid",
         "--no-buildid-cache",
         "--no-bpf-event",
+        "--output=perf.data",
         "-e",
         "cpu-clock:u",
         "--",
@@ -97,7 +98,7 @@ def test_perf_reports_a_kernel_by_name(rt, write):
     if "calls: median" not in done.stderr:
         pytest.skip(f"perf may not sample here: {done.stderr}")
     report = subprocess.check_output(
-        ["perf", "report", "--stdio", "--sort", "pid,symbol"], text=True
+        ["perf", "report", "-i", "perf.data", "--stdio", "--sort", "pid,symbol"], text=True
     )
     found = re.search(rf"(\d+):rt +\[\.\] {KERNEL}", report)
     assert found, report
