@@ -80,8 +80,9 @@ bool Module::reachesHost() const {
 
 void Module::listFunctions() {
   bool anyWriter = std::ranges::any_of(artifact_.functions, &FunctionInfo::writesGlobals);
+  bool callsHost = reachesHost();
   // A reader that the host re-enters with a writer could not trade a shared lock for a sole one.
-  GlobalsAccess reading = reachesHost() ? GlobalsAccess::Sole : GlobalsAccess::Shared;
+  GlobalsAccess reading = callsHost ? GlobalsAccess::Sole : GlobalsAccess::Shared;
 
   functions_.reserve(artifact_.functions.size());
   for (const FunctionInfo &info : artifact_.functions) {
@@ -92,6 +93,7 @@ void Module::listFunctions() {
     function.results = publicForms(info.signature.results);
     function.changesArguments = std::ranges::any_of(info.signature.arguments, mayChange);
     function.onDevice = deviceProgram_ != nullptr;
+    function.runsHostCode = function.onDevice || callsHost;
     function.allowsPlainCalls = !function.onDevice && allowsPlainCalls(info.signature);
     if (info.writesGlobals)
       function.globals = GlobalsAccess::Sole;

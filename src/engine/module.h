@@ -27,6 +27,8 @@ struct Function {
   /// Some argument may be written or freed, so it matters whether arguments overlap.
   bool changesArguments = false;
   bool onDevice = false;
+  /// It may call a host function or a driver.
+  bool runsHostCode = true;
   /// See plain_call.h.
   bool allowsPlainCalls = false;
   /// The signature as the C ABI shows it.

@@ -33,18 +33,24 @@ inline void copyScalar(void *to, const void *from, uint32_t type) {
   }
 }
 
-/// The scalar or pointer that generated code left in `slot`.
-inline rt_value plainValue(const Parameter &parameter, const void *slot) {
-  rt_value value{};
+/// The scalar or pointer that generated code left in `slot`. It is built in place, since copying a
+/// value that was just written in pieces stalls.
+inline void setPlainValue(rt_value &value, const Parameter &parameter, const void *slot) {
+  value = {};
   value.kind = parameter.kind;
   if (parameter.kind == RT_VALUE_POINTER) {
     std::memcpy(static_cast<void *>(&value.as.pointer), slot, sizeof(void *));
-    return value;
+    return;
   }
   value.element_type = parameter.elementType;
   copyScalar(&value.as, slot, parameter.elementType);
   if (parameter.elementType == RT_BOOL)
     value.as.u8 &= 1;
+}
+
+inline rt_value plainValue(const Parameter &parameter, const void *slot) {
+  rt_value value;
+  setPlainValue(value, parameter, slot);
   return value;
 }
 

@@ -1,4 +1,5 @@
 #include "compiler/graph/rewrites.h"
+#include "compiler/quant/passes.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -6,6 +7,7 @@
 namespace rt {
 
 void addGraphStage(mlir::OpPassManager &passes) {
+  passes.addPass(qdq::createIntegerContractionsPass());
   passes.addPass(graph::createNormalizePass());
   passes.addPass(graph::createFoldConstantsPass());
   passes.addPass(graph::createFuseElementwisePass());

@@ -3,19 +3,13 @@
 //   tosa.add %a, %b   =>   linalg.generic ins(%a, %b)
 #include "compiler/import/passes.h"
 #include "compiler/import/rewrites.h"
+#include "compiler/tosa/lower_tosa.h"
 
 #include "mlir/Conversion/ShapeToStandard/ShapeToStandard.h"
-#include "mlir/Conversion/TosaToArith/TosaToArith.h"
-#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
-#include "mlir/Conversion/TosaToMLProgram/TosaToMLProgram.h"
-#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
-#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/Dialect/Shape/IR/Shape.h"
 #include "mlir/Dialect/Shape/Transforms/Passes.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
-#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -31,7 +25,7 @@ struct Survey {
 
   explicit Survey(ModuleOp module) {
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
-      tosa |= isa_and_nonnull<tosa::TosaDialect>(op->getDialect());
+      tosa |= op->getName().getDialectNamespace() == "tosa";
       shape |= isa_and_nonnull<shape::ShapeDialect>(op->getDialect());
       note(op, op->getResultTypes());
       if (auto function = dyn_cast<FunctionOpInterface>(op)) {
@@ -49,18 +43,6 @@ struct Survey {
     }
   }
 };
-
-void addTosaPasses(OpPassManager &passes) {
-  passes.addPass(createTosaToMLProgram());
-  passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
-  tosa::addTosaToLinalgPasses(passes, TosaToLinalgOptions(), TosaToLinalgNamedOptions(),
-                              /*validationOptions=*/std::nullopt);
-  TosaToArithPassOptions arithmetic;
-  arithmetic.includeApplyRescale = true;
-  passes.addNestedPass<func::FuncOp>(createTosaToArithPass(arithmetic));
-  passes.addNestedPass<func::FuncOp>(createTosaToTensorPass());
-  passes.addPass(createCanonicalizerPass());
-}
 
 void addShapePasses(OpPassManager &passes) {
   passes.addPass(createShapeToShapeLoweringPass());
@@ -84,10 +66,11 @@ struct ImportDialectsPass : PassWrapper<ImportDialectsPass, OperationPass<Module
     }
     OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
     if (survey.tosa)
-      addTosaPasses(passes);
+      addRemainingTosaPasses(passes);
     if (survey.shape)
       addShapePasses(passes);
-    if ((survey.quant && failed(expandQuantization(getOperation()))) ||
+    if ((survey.tosa && failed(lowerTosaOps(getOperation()))) ||
+        (survey.quant && failed(expandQuantization(getOperation()))) ||
         (!passes.empty() && failed(runPipeline(passes, getOperation()))))
       signalPassFailure();
   }

@@ -4,6 +4,7 @@
 //
 // Upstream's lower-quant-ops truncates and does not clamp.
 #include "compiler/import/rewrites.h"
+#include "compiler/lower/records.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -61,6 +62,14 @@ Value floatConstant(ImplicitLocOpBuilder &builder, Type type, double value) {
   return arith::ConstantOp::create(builder, builder.getFloatAttr(type, value));
 }
 
+Value tableConstant(OpBuilder &builder, Location loc, ArrayRef<double> table, Type type) {
+  auto entries = llvm::map_to_vector(
+      table, [&](double value) -> Attribute { return builder.getFloatAttr(type, value); });
+  return arith::ConstantOp::create(
+      builder, loc,
+      DenseElementsAttr::get(RankedTensorType::get(std::ssize(table), type), entries));
+}
+
 Value lookUp(ImplicitLocOpBuilder &builder, OpBuilder &outside, const Parameters &parameters,
              ArrayRef<double> table, Type type) {
   if (llvm::all_equal(table))
@@ -75,12 +84,8 @@ Value lookUp(ImplicitLocOpBuilder &builder, OpBuilder &outside, const Parameters
     entry = builder.createOrFold<arith::AddIOp>(
         builder.createOrFold<arith::MulIOp>(entry, index(axis.blocks)), block);
   }
-  auto entries = llvm::map_to_vector(
-      table, [&](double value) -> Attribute { return builder.getFloatAttr(type, value); });
-  Value constant = arith::ConstantOp::create(
-      outside, builder.getLoc(),
-      DenseElementsAttr::get(RankedTensorType::get(std::ssize(table), type), entries));
-  return tensor::ExtractOp::create(builder, constant, entry);
+  return tensor::ExtractOp::create(builder, tableConstant(outside, builder.getLoc(), table, type),
+                                   entry);
 }
 
 Value convert(ImplicitLocOpBuilder &builder, Value value, Type to, bool isUnsigned = false) {
@@ -113,6 +118,30 @@ struct Cast {
   quant::QuantizedType type;
 };
 
+using Conversion = decltype(&quantize);
+
+/// With the tables as operands, the loop has no gather, and the axis gets a size check.
+Value convertPerAxis(OpBuilder &builder, Cast cast, const Parameters &parameters,
+                     Conversion compute) {
+  Location loc = cast.op->getLoc();
+  Value input = cast.op->getOperand(0);
+  auto type = llvm::cast<RankedTensorType>(cast.op->getResult(0).getType());
+  AffineMap each = builder.getMultiDimIdentityMap(type.getRank());
+  AffineMap axis = each.getSubMap(parameters.axes.front().dimension);
+  Value scales = tableConstant(builder, loc, parameters.scales, workingType(cast.type));
+  Value zeroPoints = tableConstant(builder, loc, parameters.zeroPoints, workingType(cast.type));
+  auto body = [&](OpBuilder &nested, Location, ValueRange elements) {
+    ImplicitLocOpBuilder inside(loc, nested);
+    linalg::YieldOp::create(inside,
+                            compute(inside, elements[0], cast.type, elements[1], elements[2]));
+  };
+  SmallVector<utils::IteratorType> iterators(type.getRank(), utils::IteratorType::parallel);
+  return linalg::GenericOp::create(builder, loc, type, ValueRange{input, scales, zeroPoints},
+                                   emptyLike(builder, loc, type, input),
+                                   ArrayRef<AffineMap>{each, axis, axis, each}, iterators, body)
+      .getResult(0);
+}
+
 /// Runs after the types have been replaced.
 LogicalResult expandCast(Cast cast) {
   Operation *op = cast.op;
@@ -126,13 +155,17 @@ LogicalResult expandCast(Cast cast) {
   if (!parameters || isa<UnrankedTensorType>(input.getType()))
     return op->emitOpError("needs a ranked operand and a uniform quantized type");
 
+  Conversion compute = isa<quant::QuantizeCastOp>(op) ? quantize : dequantize;
+  if (isa<quant::UniformQuantizedPerAxisType>(cast.type)) {
+    rewriter.replaceOp(op, convertPerAxis(rewriter, cast, *parameters, compute));
+    return success();
+  }
   auto outside = OpBuilder::atBlockBegin(op->getBlock());
   auto onElement = [&](OpBuilder &body, ValueRange element) {
     ImplicitLocOpBuilder builder(op->getLoc(), body);
     FloatType working = workingType(cast.type);
     Value scale = lookUp(builder, outside, *parameters, parameters->scales, working);
     Value zeroPoint = lookUp(builder, outside, *parameters, parameters->zeroPoints, working);
-    auto compute = isa<quant::QuantizeCastOp>(op) ? quantize : dequantize;
     return compute(builder, element.front(), cast.type, scale, zeroPoint);
   };
   auto tensor = dyn_cast<RankedTensorType>(op->getResult(0).getType());
@@ -145,6 +178,17 @@ LogicalResult expandCast(Cast cast) {
 
 } // namespace
 
+void replaceTypesInCode(ModuleOp module, AttrTypeReplacer &replacer) {
+  module.walk([&](Operation *op) {
+    StringRef record = op == module ? lower::kSignaturesAttr : lower::kDeclaredAttr;
+    Attribute written = op->removeDiscardableAttr(record);
+    replacer.replaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                               /*replaceTypes=*/true);
+    if (written)
+      op->setDiscardableAttr(record, written);
+  });
+}
+
 LogicalResult expandQuantization(ModuleOp module) {
   SmallVector<Cast> casts;
   module.walk([&](Operation *op) {
@@ -155,8 +199,7 @@ LogicalResult expandQuantization(ModuleOp module) {
   });
   AttrTypeReplacer replacer;
   replacer.addReplacement([](quant::QuantizedType type) { return type.getStorageType(); });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
+  replaceTypesInCode(module, replacer);
   return success(llvm::all_of(casts, [](Cast cast) { return succeeded(expandCast(cast)); }));
 }
 

@@ -22,6 +22,8 @@ void expandGenerate(mlir::RewriterBase &rewriter, mlir::tensor::GenerateOp op);
 void expandReshape(mlir::RewriterBase &rewriter, mlir::tensor::ReshapeOp op);
 void expandScatter(mlir::RewriterBase &rewriter, mlir::tensor::ScatterOp op);
 
+/// Replaces types everywhere but in the record of the signatures that the user wrote.
+void replaceTypesInCode(mlir::ModuleOp module, mlir::AttrTypeReplacer &replacer);
 /// Replaces quantized types with their storage types, and casts with arithmetic.
 mlir::LogicalResult expandQuantization(mlir::ModuleOp module);
 

@@ -1,6 +1,7 @@
 #include "compiler/lower/parameters.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"
+#include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Support/DebugStringHelper.h"
 
@@ -46,8 +47,16 @@ rt_element_type elementTypeOf(Type type) {
   return type.isF64() ? RT_F64 : RT_TYPE_NONE;
 }
 
+bool holdsElements(Type type) { return isa<TensorType, BaseMemRefType>(type); }
+
+/// Of a quantized type, the integer that it is stored as.
 Type elementOf(Type type) {
-  return isa<TensorType, BaseMemRefType>(type) ? getElementTypeOrSelf(type) : type;
+  Type element = holdsElements(type) ? getElementTypeOrSelf(type) : type;
+  auto quantized = dyn_cast<quant::QuantizedType>(element);
+  if (!quantized)
+    return element;
+  return IntegerType::get(type.getContext(), quantized.getStorageTypeIntegralWidth(),
+                          quantized.isSigned() ? IntegerType::Signless : IntegerType::Unsigned);
 }
 
 bool describeLayout(MemRefType type, Parameter &parameter) {
@@ -70,7 +79,7 @@ Parameter parameterOf(Type declared, Type actual) {
     parameter.kind = RT_VALUE_POINTER;
     return parameter;
   }
-  // An element with no rt_element_type, such as a quantized one, passes as what it is stored in.
+  // An element with no rt_element_type, such as TOSA's i48, passes as what it is stored in.
   Type element = elementOf(declared);
   if (elementTypeOf(element) == RT_TYPE_NONE)
     element = elementOf(actual);
@@ -96,8 +105,8 @@ bool sameButForSign(Type written, Type current) {
 bool standsFor(Type written, Type current) {
   if (!sameButForSign(elementOf(written), elementOf(current)))
     return false;
-  if (!isa<TensorType, BaseMemRefType>(written) || !isa<TensorType, BaseMemRefType>(current))
-    return elementOf(written) == written && elementOf(current) == current;
+  if (!holdsElements(written) || !holdsElements(current))
+    return !holdsElements(written) && !holdsElements(current);
   if (auto tensor = dyn_cast<RankedTensorType>(written); tensor && tensor.getEncoding())
     return written == current;
   auto before = cast<ShapedType>(written);

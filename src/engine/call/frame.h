@@ -105,7 +105,8 @@ private:
 
   Call(const Function &function, CallLimits limits, ThreadState &thread, uintptr_t stackLimit)
       : function(function), ledger(*function.module->cpu().allocator, limits.memory),
-        frame(*this, ledger, thread, stackLimit, limits.threads) {}
+        frame(*this, ledger, thread, stackLimit, limits.threads),
+        floatMode_(function.runsHostCode) {}
 
   static CallLimits limitsOf(const Function &function, const Configuration *options) {
     CallLimits limits = function.module->limits();

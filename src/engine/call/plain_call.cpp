@@ -136,7 +136,7 @@ private:
     const Parameter &parameter = declaredResults_[index];
     Descriptor &returned = returned_[index];
     if (parameter.kind != RT_VALUE_MEMREF) {
-      results_[index] = plainValue(parameter, &returned);
+      setPlainValue(results_[index], parameter, &returned);
     } else if (!offers_[index].data) {
       BlockPtr block = ledger.take(returned.header.aligned);
       rt_unranked_memref descriptor =
@@ -178,8 +178,8 @@ bool allowsPlainCalls(const Signature &signature) {
          std::ranges::all_of(signature.results, isPlainResult);
 }
 
-bool tryPlainCall(const Function &function, rt_value *args, rt_value *results,
-                  const Configuration *options, ThreadState &thread) {
+[[gnu::flatten]] bool tryPlainCall(const Function &function, rt_value *args, rt_value *results,
+                                   const Configuration *options, ThreadState &thread) {
   PlainCall call(function, args, results);
   if (!call.takeArguments() || !call.takeResults())
     return false;

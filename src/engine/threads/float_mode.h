@@ -14,12 +14,13 @@ public:
 
 #if defined(__x86_64__)
   // <cfenv> takes longer than a whole call, so the registers are read directly.
-  DefaultFloatMode() : host_(read()) {
+  explicit DefaultFloatMode(bool hostMayChangeIt = true)
+      : host_(read()), mayChange_(hostMayChangeIt || host_ != kDefault) {
     if (host_ != kDefault)
       write(kDefault);
   }
   ~DefaultFloatMode() {
-    if (read() != host_)
+    if (mayChange_ && read() != host_)
       write(host_);
   }
 
@@ -46,8 +47,9 @@ private:
   }
 
   Mode host_;
+  bool mayChange_;
 #else
-  DefaultFloatMode() {
+  explicit DefaultFloatMode(bool /*hostMayChangeIt*/ = true) {
     std::fegetenv(&host_);
     std::fesetenv(FE_DFL_ENV);
   }
