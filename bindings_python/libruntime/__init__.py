@@ -5,9 +5,11 @@ y = module["name"](x, 3)
 """
 
 import functools
+import os
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from . import _core
+from . import _core, _foreign
 from ._context import Context, Device, Imports, Source
 from ._core import DeviceArray, Function
 from ._errors import Code, CompileWarning, Error
@@ -36,6 +38,8 @@ __all__ = [
     "compile",
     "devices",
     "dump",
+    "export",
+    "export_mlir",
     "load",
     "mlir_version",
     "options",
@@ -69,13 +73,42 @@ def compile(
     imports: Imports | None = None,
     **options: Any,
 ) -> Module:
-    """Compiles MLIR and loads it.
+    """Compiles MLIR or an ONNX model, and loads it.
 
     `source` and `schedule` are IR (`str` or `bytes`) or a file (`os.PathLike`). `imports` binds
     each declared function or global to a callable, a ctypes object, an address or an array.
     """
     options.update(device=device, pipeline=pipeline, schedule=schedule, threads=threads)
     return _shared_context().compile(source, imports=imports, **options)
+
+
+def export(
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    **options: Any,
+) -> Module:
+    """Compiles a PyTorch model, with its weights as they are now, to a module with one function.
+
+    The first four parameters are those of `torch.export.export`, whose result will do as `model`.
+    `options` are those of `compile`.
+    """
+    return _shared_context().export(model, args, kwargs, dynamic_shapes=dynamic_shapes, **options)
+
+
+def export_mlir(
+    path: str | os.PathLike[str],
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+) -> None:
+    """Writes the linalg that `export` would compile, as MLIR bytecode."""
+    with _foreign.replacing(path) as file:
+        _foreign.export_model(model, args, kwargs, dynamic_shapes, file, {})
 
 
 def load(

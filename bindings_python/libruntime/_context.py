@@ -3,15 +3,16 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from . import _core, _imports
+from . import _core, _foreign, _imports
 from ._errors import Code, Error
 from ._module import Module
 from ._report import reported
 
 Source: TypeAlias = str | bytes | bytearray | memoryview | os.PathLike[str]
 Imports: TypeAlias = Mapping[str, object]
+_Result = TypeVar("_Result")
 
 
 class Device(str):
@@ -37,11 +38,30 @@ class Context:
 
     def __init__(self, **options: Any) -> None:
         self._handle = _core.Context(_with_schedule_read(options))
+        self._defaults = options
 
     def compile(self, source: Source, *, imports: Imports | None = None, **options: Any) -> Module:
         """See `libruntime.compile`."""
-        given = os.fsdecode(source) if isinstance(source, os.PathLike) else _ir(source, "source")
-        return _open(self._handle.compile, given, _with_schedule_read(options), imports)
+
+        def compile_linalg(given: str | bytes, options: dict[str, Any]) -> Module:
+            return _open(self._handle.compile, given, options, imports)
+
+        return self._on_linalg(compile_linalg, source, options)
+
+    def export(
+        self,
+        model: Any,
+        args: Any = (),
+        kwargs: Mapping[str, Any] | None = None,
+        *,
+        dynamic_shapes: Any = None,
+        **options: Any,
+    ) -> Module:
+        """See `libruntime.export`."""
+        with reported(), _foreign.scratch_file() as file:
+            settings = self._defaults | options
+            _foreign.export_model(model, args, kwargs, dynamic_shapes, file, settings)
+            return self.compile(Path(file.name), **{"source_name": "the model"} | options)
 
     def load(self, path: Source, *, imports: Imports | None = None, **options: Any) -> Module:
         """See `libruntime.load`."""
@@ -50,12 +70,15 @@ class Context:
 
     def dump(self, source: Source, after: str, **options: Any) -> str:
         """See `libruntime.dump`."""
-        if isinstance(source, os.PathLike):
-            options.setdefault("source_name", source)
-        ir = _ir(source, "source")
-        with reported() as report:
-            text = self._handle.dump(ir, after, _with_schedule_read(options), report)
-        return text.decode(errors="replace")
+
+        def dump_linalg(given: str | bytes, options: dict[str, Any]) -> str:
+            if isinstance(given, str):
+                options = {"source_name": given} | options
+                given = _ir(Path(given), "source")
+            with reported() as report:
+                return self._handle.dump(given, after, options, report).decode(errors="replace")
+
+        return self._on_linalg(dump_linalg, source, options)
 
     def devices(self) -> list[Device]:
         """See `libruntime.devices`."""
@@ -75,6 +98,27 @@ class Context:
     def to_device(self, array: object, device: str) -> _core.DeviceArray:
         """See `libruntime.to_device`."""
         return self._handle.to_device(array, device)
+
+    def _on_linalg(
+        self,
+        step: Callable[[str | bytes, dict[str, Any]], _Result],
+        source: Source,
+        options: dict[str, Any],
+    ) -> _Result:
+        """Runs `step` on a path or on bytes, which are imported first if they need that."""
+        given = os.fsdecode(source) if isinstance(source, os.PathLike) else _ir(source, "source")
+        options = _with_schedule_read(options)
+        if not _foreign.is_onnx_model(given):
+            # Only a failure is worth a search through the whole source.
+            try:
+                return step(given, options)
+            except Error as error:
+                if error.code != Code.COMPILE or not _foreign.is_torch_ir(given):
+                    raise
+        options = {"source_name": given if isinstance(given, str) else "<source>"} | options
+        with reported(), _foreign.scratch_file() as file:
+            _foreign.import_source(given, file, self._defaults | options)
+            return step(file.name, options)
 
 
 def _open(
@@ -97,7 +141,11 @@ def _ir(source: Source, role: str) -> bytes:
             code = Code.NOT_FOUND if isinstance(error, FileNotFoundError) else Code.IO
             raise Error(f"cannot read the {role}: {error}", code) from error
     if isinstance(source, str):
-        if source.endswith((".mlir", ".mlirbc")) and "\n" not in source and "//" not in source:
+        if (
+            source.endswith((".mlir", ".mlirbc", ".onnx"))
+            and "\n" not in source
+            and "//" not in source
+        ):
             raise Error(f"a str is taken as the {role} itself; for a file, pass Path({source!r})")
         return source.encode(errors="backslashreplace")
     if isinstance(source, bytes | bytearray | memoryview):

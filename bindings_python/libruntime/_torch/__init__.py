@@ -1,0 +1,1 @@
+"""The PyTorch front end. Importing its modules imports PyTorch and torch-mlir."""

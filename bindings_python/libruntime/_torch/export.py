@@ -1,0 +1,119 @@
+"""Exports a whole model, with its weights, as one linalg function."""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+import torch
+from torch import fx
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx.experimental import _config as shape_config
+
+from .._importer import signature
+from .._importer.failure import Failure
+from . import decompositions
+from .nodes import results_of, value_of
+from .size_checks import check_sizes
+from .to_linalg import main_of, memory_of, to_linalg
+
+_STATE_UPDATES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
+
+
+class _Function(torch.nn.Module):
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def trace(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) -> ExportedProgram:
+    """The model as a functional graph of simple ops."""
+    try:
+        # Otherwise a size that is 0 or 1 in the examples could not be dynamic.
+        with torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
+            if not isinstance(model, ExportedProgram):
+                module = model if isinstance(model, torch.nn.Module) else _Function(model)
+                args = tuple(args) if isinstance(args, tuple | list) else (args,)
+                model = torch.export.export(module, args, dict(kwargs or {}), dynamic_shapes=shapes)
+            program: ExportedProgram = model.run_decompositions(decompositions.for_export())
+    except Exception as error:
+        raise Failure(f"PyTorch cannot export the model: {error}") from error
+    return program
+
+
+def write_linalg(program: ExportedProgram, file: IO[bytes], seconds: float) -> None:
+    """Writes bytecode. Its @main takes the model's inputs, and gives the model's outputs and then
+    the new value of each input that the model writes."""
+    graph = program.graph
+    updated = _order_results(program)
+    weights = _find_weights(program, updated)
+    arguments = graph.find_nodes(op="placeholder")
+    unsigned = [i for i, result in enumerate(results_of(graph)) if _is_unsigned(result)]
+
+    module, constants = to_linalg(program.graph_module, seconds)
+    tensors = constants | {i: weights[node] for i, node in enumerate(arguments) if node in weights}
+    states = {i: updated[node] for i, node in enumerate(arguments) if node in updated}
+    main = main_of(module)
+    check_sizes(main, arguments, program.range_constraints)
+    signature.restore_unsigned(main, [i for i in unsigned if i not in states.values()])
+    signature.bind_arguments(main, {i: memory_of(t) for i, t in tensors.items()}, states)
+    module.operation.write_bytecode(file)
+
+
+def _is_unsigned(result: Any) -> bool:
+    dtype = getattr(value_of(result), "dtype", None)
+    return dtype in (torch.uint8, torch.uint16, torch.uint32, torch.uint64)
+
+
+def _order_results(program: ExportedProgram) -> dict[fx.Node, int]:
+    """Returns, for each buffer that the model writes, which result is its new value."""
+    outputs, inputs, states = [], [], {}
+    holders = {
+        spec.target: node
+        for spec, node in zip(
+            program.graph_signature.input_specs, program.graph.nodes, strict=False
+        )
+    }
+    specs = program.graph_signature.output_specs
+    for spec, result in zip(specs, results_of(program.graph), strict=True):
+        if spec.kind in _STATE_UPDATES:
+            states[holders[spec.target]] = result
+        elif spec.kind == OutputKind.USER_INPUT_MUTATION:
+            inputs.append(result)
+        elif isinstance(result, fx.Node | int | float):
+            outputs.append(result)
+        elif result is not None:
+            raise Failure(f"the model returns {result!r}, which is neither a tensor nor a number")
+    program.graph.output_node().args = ((*outputs, *inputs, *states.values()),)
+    return {node: len(outputs) + len(inputs) + i for i, node in enumerate(states)}
+
+
+def _find_weights(
+    program: ExportedProgram, updated: Mapping[fx.Node, int]
+) -> dict[fx.Node, torch.Tensor]:
+    """Also removes the arguments that tracing fixed, and all but one name of a tied weight."""
+    graph = program.graph
+    weights: dict[fx.Node, torch.Tensor] = {}
+    first_names: dict[Any, fx.Node] = {}
+    arguments = graph.find_nodes(op="placeholder")
+    for spec, node in zip(program.graph_signature.input_specs, arguments, strict=True):
+        if isinstance(spec.arg, ConstantArgument):
+            for user in list(node.users):
+                user.args = fx.map_arg(user.args, lambda a: spec.arg.value if a is node else a)  # noqa: B023
+            graph.erase_node(node)
+        elif spec.kind != InputKind.USER_INPUT:
+            tensor = program.state_dict.get(spec.target, program.constants.get(spec.target))
+            if not _is_dense(tensor):
+                raise Failure(f"{spec.target or node.name} is not a dense tensor that holds data")
+            key = (tensor.const_data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
+            first = node if node in updated else first_names.setdefault(key, node)
+            if first is node:
+                weights[node] = tensor
+            else:
+                node.replace_all_uses_with(first)
+                graph.erase_node(node)
+    return weights
+
+
+def _is_dense(tensor: Any) -> bool:
+    plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
+    return plain and tensor.layout == torch.strided and not tensor.is_meta

@@ -1,0 +1,67 @@
+"""An exported graph is right only for the sizes that it was exported for, so a call tests them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sympy
+from torch import fx
+from torch_mlir import ir
+
+from .._importer import lowering
+from .._importer.signature import emit, integer, size_of
+from .nodes import shape_of, value_of
+
+_EQUAL, _AT_MOST, _AT_LEAST = 0, 3, 5  # arith.cmpi's predicates
+
+
+def check_sizes(
+    main: ir.Operation, arguments: Sequence[fx.Node], ranges: Mapping[Any, Any]
+) -> None:
+    body = main.regions[0].blocks[0]
+    symbols: dict[sympy.Symbol, tuple[ir.Value, str]] = {}
+    with main.context, lowering.place("@main"), ir.InsertionPoint.at_block_begin(body):
+        for node, argument in zip(arguments, body.arguments, strict=False):
+            shape = shape_of(node) if hasattr(value_of(node), "shape") else []
+            for dimension, expression in enumerate(shape):
+                if len(expression.free_symbols) == 1:
+                    name = f"dimension {dimension} of {node.name}"
+                    size = size_of(argument, dimension)
+                    _check_form(size, name, expression, symbols)
+                    _check_range(size, name, ranges.get(expression))
+
+
+def _check_form(
+    size: ir.Value, name: str, form: sympy.Expr, symbols: dict[sympy.Symbol, tuple[ir.Value, str]]
+) -> None:
+    """`form` is `factor * symbol + offset`. The first size with a symbol gives it its value."""
+    offset, term = form.as_coeff_Add()
+    factor, symbol = term.as_coeff_Mul()
+    if not (symbol.is_Symbol and factor.is_Integer):
+        return
+    step = integer(int(factor), size.type)
+    shifted = emit("arith.subi", [size, integer(int(offset), size.type)], size.type)
+    written = form.subs(symbol, sympy.Symbol("n"))
+    if symbol in symbols:
+        rule = "match" if form == symbol else f"be {written}, for the n of"
+        rule += f" {symbols[symbol][1]}"
+    else:
+        symbols[symbol] = emit("arith.divsi", [shifted, step], size.type), name
+        rule = f"be {written} for some n"
+    expected = emit("arith.muli", [symbols[symbol][0], step], size.type)
+    _demand(_EQUAL, shifted, expected, f"{name} must {rule}")
+
+
+def _check_range(size: ir.Value, name: str, limits: Any) -> None:
+    # PyTorch often reports 2 as the least size, and then lets 0 and 1 pass.
+    if limits is not None and limits.lower > 2:
+        least = integer(int(limits.lower), size.type)
+        _demand(_AT_LEAST, size, least, f"{name} must be at least {limits.lower}")
+    if limits is not None and limits.upper < 2**62:
+        most = integer(int(limits.upper), size.type)
+        _demand(_AT_MOST, size, most, f"{name} must be at most {limits.upper}")
+
+
+def _demand(predicate: int, left: ir.Value, right: ir.Value, message: str) -> None:
+    kind = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), predicate)
+    holds = emit("arith.cmpi", [left, right], ir.IntegerType.get_signless(1), predicate=kind)
+    ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})
