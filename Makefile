@@ -39,7 +39,7 @@ TIDY_FILES = $(filter-out src/compiler/% $(TARGET_FILES),$(filter %.c %.cpp,$(FI
   $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
-.PHONY: build demo test pocl lint format bench sanitize fuzz install clean help
+.PHONY: build demo test test-models pocl lint format bench sanitize fuzz install clean help
 .PHONY: build-packages lint-packages sanitizer-packages
 .NOTPARALLEL:
 
@@ -49,9 +49,12 @@ build: build/build.ninja ## Build into build/bin, build/lib and build/python
 demo: build ## Compile and run an example
 	build/bin/demo
 
-test: build pocl ## Run the tests; TESTS=regex picks some
+test: build pocl .venv/frameworks-installed ## Run the tests; TESTS=regex picks some
 	@cmake/install_packages.sh $(TEST_PACKAGES)
 	$(CTEST) --test-dir build $(if $(TESTS),-R '$(TESTS)')
+
+test-models: build .venv/frameworks-installed ## Download pretrained models and check their results
+	RT_PRETRAINED=1 PYTHONPATH=build/python $(PYTHON) -m pytest -v -s tests/frontends/test_models.py
 
 # PoCL 7 reads SPIR-V as it is. Debian 12's needs tests/gpus/old_pocl to translate it.
 pocl: ## Install PoCL for the test Intel GPU: Debian's, and PoCL 7 too if micromamba is present
@@ -61,7 +64,7 @@ pocl: ## Install PoCL for the test Intel GPU: Debian's, and PoCL 7 too if microm
 	  echo "PoCL 7 could not be installed, so the tests use Debian's."
 
 # clang-tidy needs the generated and the precompiled headers.
-lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some
+lint: build lint-packages .venv/frameworks-installed ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some
 	@$(if $(C_FILES),clang-format-22 --dry-run --Werror $(C_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format --check $(PYTHON_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff check $(PYTHON_FILES))
@@ -101,13 +104,17 @@ clean: ## Remove the build folders
 	rm -rf build build-asan build-tsan build-fuzz
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
 
 build/build.ninja: Makefile .venv/installed | build-packages
 	$(CONFIGURE) -B build -DRT_UNITY_BUILD=ON
 
 .venv/installed: requirements.txt | build-packages
 	$(BASE_PYTHON) -m venv .venv
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+.venv/frameworks-installed: tests/requirements.txt .venv/installed
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 

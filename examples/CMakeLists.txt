@@ -1,4 +1,4 @@
-foreach(source demo.c minimal.c checked_calls.cpp)
+foreach(source classify.c demo.c minimal.c checked_calls.cpp)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE runtime)

@@ -39,9 +39,9 @@ set(environment
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     RT_BUILD_DIR=set:${PROJECT_BINARY_DIR})
-foreach(folder python cli random gpu)
+foreach(folder python cli random gpu frontends)
   set(launcher "")
-  if(folder STREQUAL gpu)
+  if(folder MATCHES "gpu|frontends")
     set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-test-gpus)
   endif()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/test_*.py)

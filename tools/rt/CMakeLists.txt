@@ -10,7 +10,7 @@ target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(rt_values PUBLIC rt_support)
 
 add_executable(rt arguments.cpp bench.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
-                  json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp respell.cpp
+                  importer.cpp json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp respell.cpp
                   run.cpp)
 target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
 # CLI11's templates take long to optimize, and run once.
@@ -22,3 +22,18 @@ file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL
 set_target_properties(rt PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                     INSTALL_RPATH "$ORIGIN/${library_dir};$ORIGIN/../lib")
 install(TARGETS rt)
+
+# The importer for ONNX and torch-dialect IR, and the Python to try first. A wheel has both already.
+if(NOT SKBUILD)
+  set(build_python "${Python_EXECUTABLE}")
+  set(importer ${PROJECT_SOURCE_DIR}/bindings_python/libruntime/_importer)
+  set(copy ${PROJECT_BINARY_DIR}/share/libruntime/_importer)
+  file(GLOB scripts CONFIGURE_DEPENDS ${importer}/*.py)
+  add_custom_command(OUTPUT ${copy}/__main__.py DEPENDS ${scripts}
+                     COMMAND ${CMAKE_COMMAND} -E copy_directory ${importer} ${copy}
+                     COMMAND ${CMAKE_COMMAND} -E touch ${copy}/__main__.py VERBATIM)
+  add_custom_target(rt_importer DEPENDS ${copy}/__main__.py)
+  add_dependencies(rt rt_importer)
+  install(FILES ${scripts} DESTINATION share/libruntime/_importer)
+endif()
+set_property(SOURCE importer.cpp PROPERTY COMPILE_DEFINITIONS RT_BUILD_PYTHON="${build_python}")

@@ -139,8 +139,9 @@ private:
   CLI::App &addCommand(const std::string &name, const std::string &summary,
                        const std::string &footer) {
     CLI::App &command = *app_.add_subcommand(name, summary)->footer(footer);
-    std::string kinds = name == "run" || name == "bench" ? "MLIR text or bytecode, or a .rtm module"
-                                                         : "MLIR text or bytecode";
+    std::string kinds = name == "run" || name == "bench"
+                            ? "MLIR, an ONNX model or a .rtm module"
+                            : "MLIR text or bytecode, or an ONNX model";
     addOption(command, "FILE", "", invocation_.file, kinds + "; - is standard input")->required();
     return command;
   }

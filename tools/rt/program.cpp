@@ -1,6 +1,7 @@
 #include "program.h"
 
 #include "files.h"
+#include "importer.h"
 #include "progress.h"
 
 namespace rt::cli {
@@ -15,15 +16,18 @@ bool isMlir(std::string_view bytes) {
 
 std::string nameOf(const std::string &path) { return path == "-" ? "<stdin>" : path; }
 
+std::string valueOf(const std::string &key, const OptionValues &options) {
+  for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
+    if (row->key == key && !options.contains(key))
+      return row->default_value;
+  return options.at(key);
+}
+
 /// The library has the same limit, but cannot apply it before a file is in memory.
 std::string readSource(const std::string &path, const OptionValues &options) {
   const std::string key = "max_source_size";
-  std::string limit;
-  for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
-    if (row->key == key)
-      limit = options.contains(key) ? options.at(key) : row->default_value;
   try {
-    return readFile(path, parseSize(limit).value_or(UINT64_MAX));
+    return readFile(path, parseSize(valueOf(key, options)).value_or(UINT64_MAX));
   } catch (const Failure &failure) {
     if (failure.status() != Exit::Limit)
       throw;
@@ -82,6 +86,9 @@ Program::Program(const Invocation &invocation) : name_(nameOf(invocation.file)) 
     schedule->second = readSource(schedule->second, options);
   }
   context_ = makeContext(options);
+  if (!isCompiled() && needsImport(name_, bytes_))
+    bytes_ = importSource(invocation.file, name_, std::move(bytes_),
+                          valueOf("max_compile_seconds", options));
 }
 
 bool Program::isCompiled() const {

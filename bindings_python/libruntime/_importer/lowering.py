@@ -89,7 +89,8 @@ class _Run:
 def _reworded(where: str, message: str) -> str:
     if illegal := _ILLEGAL.match(message):
         named = re.search(r'name = "([^"]*)"', message)
-        message = f"torch-mlir cannot lower {named[1] if named else illegal[1]}"
+        op = (named[1] if named else illegal[1]).removeprefix("torch.")
+        message = f"torch-mlir cannot lower {'it' if where.endswith(op) else op}"
     message = message[:_MOST_MESSAGE_CHARACTERS]
     return message if where.startswith("<unknown>") else f"{where}: {message}"
 

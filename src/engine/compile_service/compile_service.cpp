@@ -27,6 +27,9 @@ void checkRequest(const CompileRequest &request) {
   if (request.source.starts_with(format::kMagic))
     throw Error(RT_ERROR_COMPILE, options.sourceName + " is not MLIR but a .rtm module, which must "
                                                        "be loaded rather than compiled");
+  if (request.source.starts_with('\x08'))
+    throw Error(RT_ERROR_COMPILE, options.sourceName + " is not MLIR. If it is an ONNX model, make "
+                                                       "a .rtm file of it with 'rt compile'");
 }
 
 /// Whoever asks for a dump, for times or for a reproducer wants the compiler to run.
