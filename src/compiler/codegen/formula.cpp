@@ -86,6 +86,10 @@ bool Formula::vectorizes(GenericOp op) {
          llvm::none_of(op.getBody()->getArgumentTypes(), llvm::IsaPred<ComplexType>);
 }
 
+bool Formula::cannotFail() const {
+  return llvm::all_of(ops_.members, [](const graph::Member &each) { return vectorizes(each.op); });
+}
+
 Formula::Formula(Emitter &emit, const graph::FusedOps &ops, ArrayRef<Index> extents,
                  const KernelInputs &inputs)
     : emit_(emit), ops_(ops), kernelInputs_(inputs) {
@@ -401,6 +405,9 @@ void Formula::placeTemporaries(LoopNest &nest, const DenseMap<Value, Pointer> &r
 }
 
 void Formula::map(Point point) const {
+  for (const Access &access : point.nest.accesses)
+    if (access.prefetched)
+      prefetch(emit_, access.start, Cache::Second);
   run(ops_.members, point);
   storeOutputs(point);
 }

@@ -63,6 +63,8 @@ public:
   /// allows. Returns the parallel loops and the reduction loops.
   std::pair<Loops, Loops> arrangeReduction(LoopNest &nest) const;
 
+  /// Whether each op has a vector form, so that lanes that do not exist may be computed.
+  bool cannotFail() const;
   /// How many lanes fill a register; 1 if an op works on scalars only.
   int64_t width() const { return width_; }
   /// Roughly, for one vector.

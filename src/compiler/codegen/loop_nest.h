@@ -10,10 +10,13 @@ struct Access {
   Pointer start;
   llvm::SmallVector<Index> strides; // for each loop, in elements
   bool written = false;
+  /// Each step only asks the cache for these elements, for the sake of a later loop.
+  bool prefetched = false;
 
   /// Whether it reads contiguously along `across`, and far apart along `along`.
   bool isTransposed(unsigned along, unsigned across) const {
-    return start.base && !written && strides[across].is(1) && strides[along].estimate() > 2;
+    return start.base && !written && !prefetched && strides[across].is(1) &&
+           strides[along].estimate() > 2;
   }
 };
 

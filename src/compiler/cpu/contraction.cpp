@@ -5,14 +5,14 @@
 //       for each tile of rows, and each panel: accumulate in registers, keep the sums in scratch
 //       after the last slab: add the start values, apply the fused ops, and store
 //
-// Tiles come in a few sizes, and one that is too large repeats the last row and computes columns that
-// do not exist. Only the last step knows of edges, layouts and fused ops.
+// Tiles come in a few sizes, and one that is too large repeats the last row and computes columns
+// that do not exist. Only the last step knows of edges, layouts and fused ops.
 
 #include "compiler/cpu/contraction.h"
 
 #include "compiler/codegen/memory_ops.h"
+#include "compiler/cpu/contraction_results.h"
 #include "compiler/cpu/packing.h"
-#include "compiler/cpu/pointwise.h"
 #include "compiler/cpu/tile.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -135,7 +135,9 @@ private:
     Type sum = formula_.accumulatorTypes()[0];
     // With one slab, a strip's sums are not needed after it.
     Index sumRows = emit_.selectLess(1, slabs_, blockTiles_ * plan_.tileRows, stripRows_);
-    SmallVector<Scratch> needs = {{rooms_.sums, sum, sumRows * sumsStride()}};
+    SmallVector<Scratch> needs;
+    if (!plan_.finishesInRegisters)
+      needs.push_back({rooms_.sums, sum, sumRows * sumsStride()});
     if (plan_.source == RightSource::Packed)
       needs.push_back({rooms_.right, typeOf(plan_.right), blockPanels_ * slabPanelSize_});
     if (plan_.packsLeft)
@@ -220,7 +222,9 @@ private:
       Pointer sums =
           rooms_.sums + emit_.selectLess(1, slabs_, first - block.rowBegin, 0) * sumsStride();
       emitStrip(block, slab, first, end, sums);
-      emit_.ifLess(slabs_ - 2, number, [&] { finishStrip(block.nest, first, end, sums); });
+      if (!plan_.finishesInRegisters)
+        emit_.ifLess(slabs_ - 2, number,
+                     [&] { resultsOf(block).finishStrip(first, end, sums, sumsStride()); });
     });
   }
 
@@ -230,8 +234,7 @@ private:
       emitPacking(emit_, slab.walk.slice(plan_.rows[0], first, end - first), Tile::kLeft,
                   plan_.depth, plan_.rows[0], {rooms_.left, leftPanelWidth(), 0});
       Access &left = slab.walk.accesses[Tile::kLeft];
-      left = {rooms_.left + first * -1,
-              denseStrides(slab.walk, plan_.depth, leftPanelWidth())};
+      left = {rooms_.left + first * -1, denseStrides(slab.walk, plan_.depth, leftPanelWidth())};
       left.strides[plan_.rows[0]] = 1;
     }
     bool wholeTiles = plan_.packsLeft || (tiles_ * plan_.tileRows).sameAs(rows_);
@@ -246,16 +249,25 @@ private:
         Tile tile = tileOf(block, slab, panel, rows);
         if (plan_.prefetches)
           addPrefetching(tile, slab, (top - block.rowBegin) / plan_.tileRows);
+        Index column = panel * width_;
         if (plan_.prefetchesResults)
-          prefetchResults(block.nest.at(plan_.column, panel * width_), top);
-        withBestSize(tile, rows_ - top, block.nest.extents[plan_.column] - panel * width_,
+          resultsOf(block).prefetch(first, top, column);
+        Pointer room = sums + ((top - first) * sumsStride() + column);
+        withBestSize(tile, rows_ - top, block.nest.extents[plan_.column] - column,
                      [&](const Tile &fitted) {
-                       emitTile(fitted, slab,
-                                sums + ((top - first) * sumsStride() + panel * width_),
-                                rooms_.excess + panel * width_);
+                       Values values = accumulateTile(emit_, formula_, plan_, fitted,
+                                                      startOf(fitted, slab, room, column));
+                       if (plan_.finishesInRegisters)
+                         return resultsOf(block).finishTile(top, column, values, fitted.vectors);
+                       for (auto [i, value] : llvm::enumerate(values))
+                         store(emit_, value, placeOf(fitted, room, i), plan_.lanes);
                      });
       });
     });
+  }
+
+  ContractionResults resultsOf(const Block &block) const {
+    return {emit_, formula_, plan_, block.nest};
   }
 
   /// Runs `body` with the smallest of the plan's tiles that covers what is left.
@@ -268,24 +280,8 @@ private:
     Tile low = whole, narrow = whole;
     low.rows.truncate(plan_.lowRows);
     narrow.vectors = plan_.narrowVectors;
-    either(plan_.narrowVectors > 0, columnsLeft, plan_.narrowVectors * plan_.lanes, narrow, [&] {
-      either(plan_.lowRows > 0, rowsLeft, plan_.lowRows, low, [&] { body(whole); });
-    });
-  }
-
-  /// What the last step reads and writes can arrive while the tile is computed.
-  void prefetchResults(const LoopNest &panel, const Index &top) {
-    for (int64_t i = 0; i < plan_.tileRows; ++i) {
-      LoopNest row = panel.at(plan_.rows, top + i);
-      for (auto [number, access] : llvm::enumerate(row.accesses)) {
-        if (number == plan_.right || !access.start.base || !access.strides[plan_.column].is(1) ||
-            access.strides[plan_.rows.back()].is(0))
-          continue;
-        for (int64_t column = 0; column < width_;
-             column += kCacheLineBytes / bytesOf(access.start.element))
-          prefetch(emit_, access.start + column, Cache::First);
-      }
-    }
+    either(plan_.narrowVectors > 0, columnsLeft, plan_.narrowVectors * plan_.lanes, narrow,
+           [&] { either(plan_.lowRows > 0, rowsLeft, plan_.lowRows, low, [&] { body(whole); }); });
   }
 
   Tile tileOf(const Block &block, const Slab &slab, const Index &panel, ArrayRef<Pointer> rows) {
@@ -315,50 +311,27 @@ private:
 
   Value identity() const { return formula_.combiners()[0].identity(emit_, plan_.lanes); }
 
-  void emitTile(const Tile &tile, const Slab &slab, const Pointer &sums, const Pointer &excess) {
-    int64_t registers = static_cast<int64_t>(tile.rows.size()) * tile.vectors;
-    auto columnOf = [&](int64_t i) { return i % tile.vectors * plan_.lanes; };
-    auto sumAt = [&](int64_t i) {
-      return sums + (sumsStride() * (i / tile.vectors) + columnOf(i));
-    };
-    Values accumulators = emit_.chooseLess(
-        0, slab.number,
-        [&] {
-          return llvm::map_to_vector<4>(
-              llvm::seq(registers), [&](int64_t i) { return load(emit_, sumAt(i), plan_.lanes); });
-        },
-        [&] { return Values(registers, identity()); });
-    for (int64_t i = 0; hasExcess() && i < registers; ++i)
-      accumulators[i] = arith::SubIOp::create(emit_, accumulators[i],
-                                              load(emit_, excess + columnOf(i), plan_.lanes));
-    accumulators = accumulateTile(emit_, formula_, plan_, tile, accumulators);
-    for (int64_t i = 0; i < registers; ++i)
-      store(emit_, accumulators[i], sumAt(i), plan_.lanes);
+  Pointer placeOf(const Tile &tile, const Pointer &sums, size_t number) const {
+    auto i = static_cast<int64_t>(number);
+    return sums + (sumsStride() * (i / tile.vectors) + i % tile.vectors * plan_.lanes);
   }
 
-  /// Turns the sums of rows [first, end) into results, a run of neighbouring rows at a time.
-  void finishStrip(LoopNest nest, const Index &first, const Index &end, const Pointer &sums) {
-    for (unsigned operand : {plan_.left, plan_.right})
-      nest.accesses[operand].strides.assign(nest.extents.size(), 0);
-    unsigned partial = nest.addAccess(sums + first * sumsStride() * -1);
-    nest.accesses[partial].strides = denseStrides(nest, plan_.rows, sumsStride());
-    nest.accesses[partial].strides[plan_.column] = 1;
-    Loops outer = nest.merge(plan_.rows);
-    unsigned inner = outer.pop_back_val();
-    Loops order = nest.inMemoryOrder({inner, plan_.column}, formula_.mainOutput());
-
-    auto finishRun = [&](const LoopNest &line, const Index &begin, const Index &runEnd) {
-      forEachVector(
-          emit_, line.slice(inner, begin, runEnd - begin), order, formula_.width(),
-          [&](Point point) { formula_.mergeAndFinish(point, {point.read(emit_, partial)}); });
-    };
-    if (outer.empty())
-      return finishRun(nest, first, end);
-    const Index &length = nest.extents[inner];
-    emit_.loop(first / length, ceilDiv(end, length), 1, [&](const Index &line) {
-      finishRun(nest.at(outer, line), max(first - line * length, 0),
-                min(end - line * length, length));
-    });
+  /// The sums before the tile's first step.
+  Values startOf(const Tile &tile, const Slab &slab, const Pointer &sums, const Index &column) {
+    size_t registers = tile.rows.size() * tile.vectors;
+    Values values = emit_.chooseLess(
+        0, slab.number,
+        [&] {
+          return llvm::map_to_vector<4>(llvm::seq(registers), [&](size_t i) {
+            return load(emit_, placeOf(tile, sums, i), plan_.lanes);
+          });
+        },
+        [&] { return Values(registers, identity()); });
+    for (size_t i = 0; hasExcess() && i < registers; ++i) {
+      Pointer excess = placeOf(tile, rooms_.excess + column, i % tile.vectors);
+      values[i] = arith::SubIOp::create(emit_, values[i], load(emit_, excess, plan_.lanes));
+    }
+    return values;
   }
 
   Emitter &emit_;

@@ -15,6 +15,10 @@ constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
 /// The share of the time that a tile of another size must save.
 constexpr double kWorthATile = 0.025;
+/// The fused ops are repeated for each register of a tile only if both they and the depth are
+/// short.
+constexpr int64_t kShortDepth = 128;
+constexpr double kShortEndCycles = 14;
 /// A body of one multiplication and one addition costs no more than this.
 constexpr double kPlainBodyCycles = 2.5;
 
@@ -109,8 +113,8 @@ private:
            0.03 * loads + 0.1 * static_cast<double>(vectors);
   }
 
-  /// Gives the plan's tile its smaller twins, where they repay their code, and returns the cycles of
-  /// all tiles for one step of the depth.
+  /// Gives the plan's tile its smaller twins, where they repay their code, and returns the cycles
+  /// of all tiles for one step of the depth.
   static double fitEdges(ContractionPlan &plan) {
     Index rows = plan.nest.volume(plan.rows);
     const Index &columns = plan.nest.extents[plan.column];
@@ -175,8 +179,8 @@ private:
     bool prepacked = plan.source == RightSource::Prepacked;
     plan.packsLeft = plan.rows.size() == 1 && nest.stride(plan.left, plan.rows[0]).is(1) &&
                      nest.stride(plan.left, plan.depth.back()).estimate() >= 64;
-    bool transposes = !nest.stride(formula_.mainOutput(), plan.column).is(1);
-    plan.stripTiles = transposes ? 16 : plan.packsLeft ? 8 : 1;
+    plan.transposes = !nest.stride(formula_.mainOutput(), plan.column).is(1);
+    plan.stripTiles = plan.transposes ? 16 : plan.packsLeft ? 8 : 1;
     plan.blockBytes = cpu_.l2Bytes / (prepacked ? 4 : 2);
     plan.blockDepth =
         cpu_.l1Bytes / 16 * plan.group() /
@@ -186,11 +190,25 @@ private:
     bool isLarge = rightBytes >= static_cast<double>(cpu_.l2Bytes) / 8;
     plan.prefetches = prepacked && isLarge;
     double resultBytes = volumeOf(nest, formula_.mainOutput()) * sizeof(float);
-    plan.prefetchesResults = !transposes && resultBytes >= static_cast<double>(cpu_.l2Bytes) / 8;
+    plan.prefetchesResults = resultBytes >= static_cast<double>(cpu_.l2Bytes) / 2;
     // With few rows, reading `right` is most of the work, and goes faster in long rows.
     if (!prepacked && isLarge && nest.stride(plan.right, plan.column).is(1) && hasFewRows(plan, 4))
       plan.blockDepth /= plan.source == RightSource::InPlace && plan.depth.size() == 1 ? 32 : 8;
     plan.blockRows = prepacked ? 256 : 1024;
+    plan.finishesInRegisters = canFinishInRegisters(plan);
+  }
+
+  bool canFinishInRegisters(const ContractionPlan &plan) const {
+    std::optional<int64_t> depth = plan.inWholeGroups(plan.nest).volume(plan.depth).known();
+    std::optional<int64_t> columns = plan.nest.extents[plan.column].known();
+    auto isPlain = [&](const auto &numbered) {
+      const Index &stride = numbered.value().strides[plan.column];
+      return numbered.index() == plan.right || stride.is(0) || stride.is(1);
+    };
+    return depth && *depth <= std::min(kShortDepth * plan.group(), plan.blockDepth) &&
+           formula_.width() == plan.lanes && formula_.cyclesPerOutput() <= kShortEndCycles &&
+           (cpu_.hasMasks || (columns && *columns % plan.panelWidth() == 0)) &&
+           llvm::all_of(llvm::enumerate(plan.nest.accesses), isPlain) && formula_.cannotFail();
   }
 
   /// The cycles that the whole nest takes, roughly.

@@ -48,6 +48,10 @@ struct ContractionPlan {
   bool prefetchesResults = false;
   /// `left` takes a new cache line on each step of the depth, so strips of it are copied first.
   bool packsLeft = false;
+  /// The result is not contiguous along the columns.
+  bool transposes = false;
+  /// The depth is so short that the sums should not pass through scratch.
+  bool finishesInRegisters = false;
   /// How many tiles, one below the other, are finished together.
   int64_t stripTiles = 1;
   /// Limits on a block of the work, which keep its panels in the second-level cache.

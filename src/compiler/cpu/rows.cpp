@@ -12,6 +12,7 @@ namespace {
 
 /// An element of an input, of a temporary and of an output, and room to spare.
 constexpr int64_t kBytesPerRowElement = 16;
+constexpr double kSlowPartCycles = 10;
 /// Whole tiles of most heights.
 constexpr int64_t kProductBlockRows = 24;
 
@@ -119,9 +120,32 @@ private:
         if (products_[part])
           emitProduct(part, block);
         else
-          emitLoops(emit_, formula, nestOn(part, block), Threading::Serial);
+          emitLoops(emit_, formula, withPrefetching(part, block), Threading::Serial);
       }
     });
+  }
+
+  /// A part that is slow for its arithmetic fetches what the others will stream through next.
+  LoopNest withPrefetching(size_t part, const Box &block) const {
+    LoopNest nest = nestOn(part, block);
+    const Formula &slow = parts_[part];
+    if (slow.cyclesPerOutput() < kSlowPartCycles || body_.kernel.parts[part].reduces())
+      return nest;
+    auto same = [](const Index &a, const Index &b) { return a.known() == b.known(); };
+    unsigned row = body_.rowLoops(part).back();
+    for (auto [number, other] : llvm::enumerate(parts_)) {
+      if (number == part || body_.rowLoops(number) != body_.rowLoops(part) ||
+          !llvm::equal(other.nest().extents, slow.nest().extents, same))
+        continue;
+      LoopNest theirs = nestOn(number, block).at(row, number < part ? blockRows_ : 0);
+      for (auto [position, access] : llvm::enumerate(theirs.accesses)) {
+        Value buffer = other.bufferOf(position);
+        if (access.start.base && !temporaries_.contains(buffer) && !products_[number] &&
+            llvm::none_of(access.strides, [](const Index &stride) { return stride.is(0); }))
+          nest.accesses.push_back({access.start, access.strides, false, /*prefetched=*/true});
+      }
+    }
+    return nest;
   }
 
   void emitProduct(size_t part, const Box &block) {
