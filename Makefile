@@ -13,7 +13,7 @@ BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmoc
 # Headers and loaders for the backends and the test GPUs.
 BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
 BUILD_PACKAGES += libbenchmark-dev
-TEST_PACKAGES := gdb linux-perf
+TEST_PACKAGES := gdb linux-perf libmpich-dev libopenmpi-dev mpich openmpi-bin
 # For ocloc, Intel's compiler, which Debian has for x86-64 only.
 TEST_PACKAGES += $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd)
 POCL_PACKAGES := clang-15 llvm-spirv-15 pocl-opencl-icd

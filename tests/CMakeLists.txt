@@ -39,7 +39,7 @@ set(environment
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     RT_BUILD_DIR=set:${PROJECT_BINARY_DIR})
-foreach(folder python cli random gpu frontends)
+foreach(folder python cli random gpu frontends mpi)
   set(launcher "")
   if(folder MATCHES "gpu|frontends")
     set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-test-gpus)

@@ -23,6 +23,8 @@ std::string optionText(nb::handle value) {
   }
   if (!PyLong_Check(value.ptr()) && nb::hasattr(value, "__fspath__"))
     return optionText(checked(PyOS_FSPath(value.ptr())));
+  if (!PyLong_Check(value.ptr()) && nb::hasattr(value, "py2f")) // a communicator of mpi4py's
+    return textOf(value.attr("py2f")());
   return textOf(value);
 }
 

@@ -10,8 +10,8 @@ target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(rt_values PUBLIC rt_support)
 
 add_executable(rt arguments.cpp bench.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
-                  importer.cpp json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp respell.cpp
-                  run.cpp)
+                  importer.cpp json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp
+                  ranks.cpp respell.cpp run.cpp)
 target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
 # CLI11's templates take long to optimize, and run once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -24,6 +24,8 @@ struct Invocation {
   std::string function;
   std::vector<std::string> arguments;
   uint64_t seed = 0;
+  /// Each rank has arguments of its own, which a sharded function takes as its parts.
+  bool takesParts = false;
 
   // run
   int repeat = 0;

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "files.h"
 #include "library.h"
+#include "ranks.h"
 
 #include <algorithm>
 #include <csignal>
@@ -57,14 +58,15 @@ Exit report(const Failure &failure) {
   // line.
   std::string message = failure.what();
   bool isDiagnostic = message.substr(0, message.find('\n')).find("error: ") != std::string::npos;
-  printMessage(isDiagnostic ? message : "rt: error: " + message);
+  printMessage(isDiagnostic ? message : "rt: error" + onThisRank() + ": " + message + "\n");
+  endJob(failure.status());
   return failure.status();
 }
 
 Exit runCommand(const std::vector<std::string> &words) {
   try {
     std::optional<Invocation> invocation = parseCommandLine(words);
-    return invocation ? perform(*invocation) : Exit::Success;
+    return invocation ? perform(forThisRank(*invocation)) : Exit::Success;
   } catch (const Failure &failure) {
     return report(failure);
   } catch (const std::bad_alloc &) {

@@ -3,6 +3,7 @@
 #include "files.h"
 #include "importer.h"
 #include "progress.h"
+#include "ranks.h"
 
 namespace rt::cli {
 namespace {
@@ -70,6 +71,30 @@ std::string typeList(const rt_function &function, decltype(rt_function_argument)
   return text;
 }
 
+const rt_function &findFunction(const rt_module &module, const std::string &name) {
+  const rt_function *function = nullptr;
+  if (!name.empty()) {
+    throwIfError(
+        rt_module_find(&module, name.c_str() + (name.starts_with('@') ? 1 : 0), &function));
+    return *function;
+  }
+  std::string choices;
+  size_t count = 0;
+  for (size_t i = 0; (function = rt_module_function_at(&module, i)); ++i) {
+    if (i > 0 && std::string_view(rt_function_name(function)).ends_with(kWholeSuffix))
+      continue;
+    ++count;
+    if (std::string_view(rt_function_name(function)) == "main")
+      return *function;
+    choices += "\n  " + signatureText(*function);
+  }
+  if (count == 0)
+    throw Failure(Exit::Usage, "the module has no public function");
+  if (count > 1)
+    throw Failure(Exit::Usage, "the module has no @main, so choose a function with -f:" + choices);
+  return *rt_module_function_at(&module, 0);
+}
+
 } // namespace
 
 Program::Program(const Invocation &invocation) : name_(nameOf(invocation.file)) {
@@ -124,25 +149,13 @@ std::string Program::dump(const std::string &stage) const {
   return text;
 }
 
-const rt_function &chooseFunction(const rt_module &module, const std::string &name) {
-  const rt_function *function = nullptr;
-  if (!name.empty()) {
-    throwIfError(
-        rt_module_find(&module, name.c_str() + (name.starts_with('@') ? 1 : 0), &function));
-    return *function;
-  }
-  std::string choices;
-  size_t count = 0;
-  for (; (function = rt_module_function_at(&module, count)); ++count) {
-    if (std::string_view(rt_function_name(function)) == "main")
-      return *function;
-    choices += "\n  " + signatureText(*function);
-  }
-  if (count == 0)
-    throw Failure(Exit::Usage, "the module has no public function");
-  if (count > 1)
-    throw Failure(Exit::Usage, "the module has no @main, so choose a function with -f:" + choices);
-  return *rt_module_function_at(&module, 0);
+const rt_function &chooseFunction(const rt_module &module, const std::string &name, bool hasParts) {
+  const rt_function &function = findFunction(module, name);
+  std::string twinName = rt_function_name(&function) + std::string(kWholeSuffix);
+  for (size_t i = 0; const rt_function *twin = rt_module_function_at(&module, i); ++i)
+    if (!hasParts && rt_function_name(twin) == twinName)
+      return *twin;
+  return function;
 }
 
 std::string signatureText(const rt_function &function) {

@@ -32,8 +32,10 @@ private:
   Handle<rt_context> context_;
 };
 
-/// The function of that name or, with no name, @main or the only public one.
-const rt_function &chooseFunction(const rt_module &module, const std::string &name);
+/// The function of that name or, with no name, @main or the only public one. For a sharded
+/// function it is the twin on whole tensors, unless the caller `hasParts`.
+const rt_function &chooseFunction(const rt_module &module, const std::string &name,
+                                  bool hasParts = false);
 /// "@f(tensor<?xf32>, i32) -> f32".
 std::string signatureText(const rt_function &function);
 

@@ -6,6 +6,7 @@
 #include "format.h"
 #include "npy.h"
 #include "program.h"
+#include "ranks.h"
 
 #include <algorithm>
 
@@ -50,13 +51,14 @@ void deliverOutputs(const Invocation &invocation, const rt_function &function, c
     if (path != invocation.outputs.end())
       writeFile(*path++, writeNpy(call.result(index)));
     else
-      printLine(formatResult(invocation, call.result(index)));
+      printResult(function, formatResult(invocation, call.result(index)));
   }
   for (size_t index : writtenArguments(function)) {
     if (path != invocation.outputs.end())
       writeFile(*path++, writeNpy(call.argument(index)));
     else
-      printLine("argument " + std::to_string(index) + ":\n" + formatArray(call.argument(index)));
+      printResult(function,
+                  "argument " + std::to_string(index) + ":\n" + formatArray(call.argument(index)));
   }
 }
 
@@ -65,7 +67,7 @@ void deliverOutputs(const Invocation &invocation, const rt_function &function, c
 void runFunction(const Invocation &invocation) {
   Program program(invocation);
   Handle<rt_module> module = program.build({}, printMessage);
-  const rt_function &function = chooseFunction(*module, invocation.function);
+  const rt_function &function = chooseFunction(*module, invocation.function, invocation.takesParts);
   checkOutputs(invocation, function);
   std::vector<Array> inputs = readArguments(invocation, function);
 

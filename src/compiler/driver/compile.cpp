@@ -12,6 +12,7 @@
 #include "compiler/driver/session.h"
 #include "compiler/driver/transform_monitor.h"
 #include "compiler/graph/constant_data.h"
+#include "compiler/mpi/stage.h"
 #include "compiler/probe/probe.h"
 #include "compiler/profile/profile.h"
 
@@ -133,6 +134,8 @@ void attachPlan(Session &session, const VariantPlan &plan) {
 
 LogicalResult lowerModule(Session &session, const Pipeline &pipeline) {
   ModuleOp module = session.module;
+  if (needsMpiStage(module) && failed(runStep(session, {{}, "rt-mpi", ""})))
+    return failure();
   {
     StepScope step(session, "signatures");
     if (failed(recordSignatures(module)))

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/session.h"
 #include "compiler/lower/records.h"
+#include "compiler/mpi/stage.h"
 #include "compiler/stages.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -23,6 +24,7 @@ struct Stage {
 constexpr StringLiteral kPrepareStage = "rt-prepare";
 
 constexpr std::array kStages{
+    Stage{"rt-mpi", "Partition over ranks, and turn mpi and shard ops into calls", addMpiStage},
     Stage{"rt-checks", "Derive shape checks", addChecksStage},
     Stage{"rt-import", "Reduce the input to a small core of ops", addImportStage},
     Stage{"rt-graph", "Fold and fuse on tensors, then bufferize", addGraphStage},

@@ -5,6 +5,7 @@
 //     ==>  func.func private @mlir.f(%x: f32) -> f32
 //          llvm.func @rt.entry.0(%arguments: !llvm.ptr, %results: !llvm.ptr)
 
+#include "artifact/mpi_calls.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/buffer_flow.h"
 #include "compiler/lower/constant_writes.h"
@@ -24,10 +25,12 @@ namespace {
 
 constexpr StringLiteral kLocalPrefix = "mlir.";
 
-/// The functions that, themselves or through others, touch mutable globals.
+/// The functions that, themselves or through others, touch mutable globals or use MPI.
 struct GlobalUse {
   DenseSet<Operation *> readers;
   DenseSet<Operation *> writers;
+  DenseSet<Operation *> mpiUsers;
+  DenseSet<Operation *> gridUsers;
 };
 
 GlobalUse findGlobalUse(ModuleOp module, const BufferFlow &flow) {
@@ -45,11 +48,16 @@ GlobalUse findGlobalUse(ModuleOp module, const BufferFlow &flow) {
       } else if (auto raw = dyn_cast<LLVM::GlobalOp>(symbol); raw && !raw.getConstant()) {
         use.readers.insert(&owner);
         use.writers.insert(&owner);
+      } else if (userNameOf(symbol).getValue().starts_with(abi::kMpiPrefix)) {
+        use.mpiUsers.insert(&owner);
+      } else if (userNameOf(symbol).getValue().starts_with(abi::kShardPrefix)) {
+        use.gridUsers.insert(&owner);
       }
     });
   }
-  spread(use.readers, users);
-  spread(use.writers, users);
+  for (DenseSet<Operation *> *functions :
+       {&use.readers, &use.writers, &use.mpiUsers, &use.gridUsers})
+    spread(*functions, users);
   return use;
 }
 
@@ -76,6 +84,10 @@ Record describe(FunctionOpInterface function, const BufferFlow &flow, const Glob
     record.traits |= Record::ReadsGlobals;
   if (globals.writers.contains(function))
     record.traits |= Record::WritesGlobals;
+  if (globals.mpiUsers.contains(function))
+    record.traits |= kUsesMpi;
+  if (globals.gridUsers.contains(function))
+    record.traits |= kUsesGrid;
   return record;
 }
 

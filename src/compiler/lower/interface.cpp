@@ -39,6 +39,8 @@ FailureOr<ModuleInterface> takeInterface(ModuleOp module) {
     function.symbol = record.symbol.str();
     function.readsGlobals = (record.traits & Record::ReadsGlobals) != 0;
     function.writesGlobals = (record.traits & Record::WritesGlobals) != 0;
+    if ((record.traits & (kUsesMpi | kUsesGrid)) != 0)
+      function.mpiUse = (record.traits & kUsesGrid) != 0 ? MpiUse::Grid : MpiUse::Direct;
     function.notCallable = whyNotCallable(record);
     if (function.symbol.empty() && function.notCallable.empty())
       function.notCallable = "it takes a variable number of arguments";

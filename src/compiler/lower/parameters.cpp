@@ -8,7 +8,6 @@
 using namespace mlir;
 
 namespace rt::lower {
-namespace {
 
 static_assert(ShapedType::kDynamic == RT_DYNAMIC);
 
@@ -46,6 +45,8 @@ rt_element_type elementTypeOf(Type type) {
     return RT_F32;
   return type.isF64() ? RT_F64 : RT_TYPE_NONE;
 }
+
+namespace {
 
 bool holdsElements(Type type) { return isa<TensorType, BaseMemRefType>(type); }
 

@@ -3,6 +3,7 @@
 #include "engine/call/operands.h"
 #include "engine/call/plain_call.h"
 #include "engine/device/device_call.h"
+#include "engine/mpi/session.h"
 
 namespace rt {
 namespace {
@@ -61,9 +62,7 @@ uintptr_t inheritStackLimit(const Function &function, const ThreadState &thread)
   return limit;
 }
 
-} // namespace
-
-void callChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
+void checkAndRun(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
                  const Configuration *options) {
   const Signature &signature = function.info->signature;
   if (!function.entry)
@@ -94,12 +93,23 @@ void callChecked(const Function &function, std::span<rt_value> args, std::span<r
              [&] { runChecked(function, args, results, options, thread, limit); });
 }
 
+} // namespace
+
+void callChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
+                 const Configuration *options) {
+  if (function.info->mpiUse == MpiUse::None || !function.entry) [[likely]]
+    return checkAndRun(function, args, results, options);
+  mpi::runWithMpi(function, results, options,
+                  [&] { checkAndRun(function, args, results, options); });
+}
+
 std::unique_ptr<Call> beginUncheckedCall(const Function &function, const Configuration *options) {
   if (!function.entry)
     function.refuseCall();
-  if (function.onDevice)
-    throw Error(RT_ERROR_INVALID_ARGUMENT, "@" + function.info->signature.name +
-                                               ": only a function on the CPU has unchecked calls");
+  if (function.onDevice || function.info->mpiUse != MpiUse::None)
+    throw Error(RT_ERROR_INVALID_ARGUMENT,
+                "@" + function.info->signature.name +
+                    ": only a function on the CPU has unchecked calls, and none that uses MPI");
   ThreadState &thread = threadState();
   // On a fiber the end of the stack is unknown, so nothing is checked.
   uintptr_t limit = thread.stack.contains(stackPointer()) ? thread.stackLimit : 0;

@@ -1,6 +1,7 @@
 #include "engine/host/builtins.h"
 
 #include "engine/host/builtin_table.h"
+#include "engine/mpi/calls.h"
 #include "support/element_type.h"
 
 #include <algorithm>
@@ -94,6 +95,8 @@ void *findBuiltin(const Import &import) {
   const Signature &declared = import.signature;
   if (import.isGlobal)
     return nullptr;
+  if (void *call = mpi::findCall(declared.name))
+    return call;
   bool prefixed = declared.name.starts_with(kCInterfacePrefix);
   auto [first, last] = builtins().functions.equal_range(withoutPrefix(declared.name));
   for (; first != last; ++first) {

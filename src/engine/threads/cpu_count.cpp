@@ -1,5 +1,7 @@
 #include "engine/threads/cpu_count.h"
 
+#include "support/launcher.h"
+
 #include <algorithm>
 #include <fstream>
 #include <sched.h>
@@ -56,7 +58,9 @@ std::optional<int64_t> cgroupCpuLimit(const std::string &membershipFile,
 }
 
 int64_t usableCpuCount() {
-  int64_t cores = std::max<int64_t>(affinityCount(), 1);
+  // Ranks that the launcher has not bound to cores of their own share the machine's.
+  int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / std::max(launchedRanksOnThisMachine(), 1);
+  int64_t cores = std::max<int64_t>(std::min(affinityCount(), share), 1);
   return std::min(cores, cgroupCpuLimit("/proc/self/cgroup", "/sys/fs/cgroup").value_or(cores));
 }
 
