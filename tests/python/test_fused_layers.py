@@ -250,3 +250,43 @@ def test_extremes_heed_nan_and_the_sign_of_zero(op, sign, axis):
     y = rt.compile(source)["f"](x if axis else x.T.copy(), np.full(len(x), -sign * np.inf, "f4"))
     np.testing.assert_array_equal(y, winners)
     np.testing.assert_array_equal(np.signbit(y[:6]), np.signbit(winners[:6]))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_attention_through_merged_batches(dynamic):
+    b, s = ("?", "?") if dynamic else (2, 29)
+    merged = "?" if dynamic else 6
+    t4, t3 = f"tensor<{b}x3x{s}x8xf32>", f"tensor<{merged}x{s}x8xf32>"
+    k4, k3 = f"tensor<{b}x3x8x{s}xf32>", f"tensor<{merged}x8x{s}xf32>"
+    s4, s3 = f"tensor<{b}x3x{s}x{s}xf32>", f"tensor<{merged}x{s}x{s}xf32>"
+    groups = "[[0, 1], [2], [3]]"
+    b, s = ("%b", "%s") if dynamic else (b, s)
+    source = f"""
+    func.func @f(%q: {t4}, %k: {k4}, %v: {t4}) -> {t4} {{
+      %c0 = arith.constant 0 : index
+      %c2 = arith.constant 2 : index
+      %zero = arith.constant 0.0 : f32
+      %b = tensor.dim %q, %c0 : {t4}
+      %s = tensor.dim %q, %c2 : {t4}
+      %q3 = tensor.collapse_shape %q {groups} : {t4} into {t3}
+      %k3 = tensor.collapse_shape %k {groups} : {k4} into {k3}
+      %v3 = tensor.collapse_shape %v {groups} : {t4} into {t3}
+      %n = tensor.dim %q3, %c0 : {t3}
+      %room = tensor.empty({"%n, %s, %s" * dynamic}) : {s3}
+      %zeros = linalg.fill ins(%zero : f32) outs(%room : {s3}) -> {s3}
+      %scores3 = linalg.batch_matmul ins(%q3, %k3 : {t3}, {k3}) outs(%zeros : {s3}) -> {s3}
+      %scores = tensor.expand_shape %scores3 {groups} output_shape [{b}, 3, {s}, {s}] : {s3} into {s4}
+      %room4 = tensor.empty({"%b, %s, %s" * dynamic}) : {s4}
+      %p = linalg.softmax dimension(3) ins(%scores : {s4}) outs(%room4 : {s4}) -> {s4}
+      %p3 = tensor.collapse_shape %p {groups} : {s4} into {s3}
+      %out = tensor.empty({"%n, %s" * dynamic}) : {t3}
+      %start = linalg.fill ins(%zero : f32) outs(%out : {t3}) -> {t3}
+      %y3 = linalg.batch_matmul ins(%p3, %v3 : {s3}, {t3}) outs(%start : {t3}) -> {t3}
+      %y = tensor.expand_shape %y3 {groups} output_shape [{b}, 3, {s}, 8] : {t3} into {t4}
+      return %y : {t4}
+    }}"""
+    assert "rt.attention" in rt.dump(source, "rt-cpu")
+    q, k, v = data((2, 3, 29, 8)) / 4, data((2, 3, 8, 29)), data((2, 3, 29, 8), seed=1)
+    weights = np.exp(q.astype(float) @ k)
+    expected = weights / weights.sum(3, keepdims=True) @ v
+    np.testing.assert_allclose(rt.compile(source)["f"](q, k, v), expected, atol=1e-5)

@@ -211,12 +211,12 @@ int64_t Formula::chooseWidth() const {
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(width));
 }
 
-unsigned Formula::largestInput() const {
+unsigned Formula::largestInput(const LoopNest &nest) const {
   unsigned largest = mainOutput_;
   double largestVolume = 0;
   for (unsigned input : inputs_) {
     double volume = bufferOf(input) ? 1 : 0;
-    for (auto [stride, extent] : llvm::zip_equal(nest_.accesses[input].strides, nest_.extents))
+    for (auto [stride, extent] : llvm::zip_equal(nest.accesses[input].strides, nest.extents))
       volume *= stride.is(0) ? 1 : extent.estimate();
     if (volume > largestVolume)
       std::tie(largest, largestVolume) = std::pair(input, volume);
@@ -256,7 +256,7 @@ std::optional<std::array<Factor, 2>> Formula::factors() const {
 }
 
 std::pair<Loops, Loops> Formula::arrangeReduction(LoopNest &nest) const {
-  unsigned input = largestInput();
+  unsigned input = largestInput(nest);
   Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), input));
   Loops steps = nest.reductionLoops();
   return {outputs, nest.merge(combiners_.empty() ? steps : nest.inMemoryOrder(steps, input))};

@@ -54,7 +54,8 @@ public:
   /// The access that should be walked in memory order.
   unsigned mainOutput() const { return mainOutput_; }
 
-  unsigned largestInput() const;
+  /// In a part of the nest.
+  unsigned largestInput(const LoopNest &nest) const;
   /// Whether the root combines two inputs, both of which move along a reduction, in any order.
   bool isProduct() const;
   /// The inputs of a root that adds up their products, and does nothing else.

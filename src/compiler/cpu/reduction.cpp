@@ -25,7 +25,7 @@ class ReductionEmitter {
 public:
   ReductionEmitter(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading)
       : emit_(emit), formula_(formula), nest_(std::move(nest)), threading_(threading),
-        input_(formula.largestInput()), width_(formula.width()),
+        input_(formula.largestInput(nest_)), width_(formula.width()),
         shortBody_(formula.cyclesPerStep() <= kShortBodyCycles) {
     std::tie(outputs_, steps_) = formula.arrangeReduction(nest_);
   }

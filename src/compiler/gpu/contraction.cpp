@@ -44,7 +44,7 @@ public:
        : nest_.stride(rows_.access, loop).is(0)  ? columns_.loops
                                                  : batch_)
           .push_back(loop);
-    depth_ = nest_.merge(nest_.inMemoryOrder(nest_.reductionLoops(), formula.largestInput()));
+    depth_ = nest_.merge(nest_.inMemoryOrder(nest_.reductionLoops(), formula.largestInput(nest_)));
     for (Side *side : {&rows_, &columns_}) {
       side->count = nest_.volume(side->loops);
       while (side->perThread < kMaxPerThread &&

@@ -82,7 +82,7 @@ private:
       return false;
     if (outputs_.empty())
       return true;
-    unsigned input = formula_.largestInput();
+    unsigned input = formula_.largestInput(formula_.nest());
     double acrossOutputs = nest_.distance(input, outputs_.back());
     return acrossOutputs > 2 && nest_.distance(input, steps_.back()) < acrossOutputs;
   }

@@ -104,13 +104,39 @@ bool separatesFusableOps(OpOperand *operand) {
          consumer.getMatchingIndexingMap(operand).isPermutation();
 }
 
+/// Whether an expand_shape only gives back dimensions that were merged for a product's sake, as
+/// front ends do to reach `batch_matmul`. The product may as well keep them apart, and join its
+/// neighbours.
+bool undoesMergingForProduct(OpOperand *operand) {
+  auto reshape = dyn_cast<tensor::ExpandShapeOp>(operand->getOwner());
+  auto product = operand->get().getDefiningOp<GenericOp>();
+  if (!reshape || !product || !isRewritable(product) || !reusesInputs(product) ||
+      !product->hasOneUse() || product.hasIndexSemantics() ||
+      llvm::is_contained(reshape.getResultType().getShape(), 1))
+    return false;
+  return llvm::any_of(product.getDpsInputs(),
+                      [](Value input) { return input.getDefiningOp<tensor::CollapseShapeOp>(); });
+}
+
+/// Whether an expand_shape keeps a product from the fill that starts it.
+bool separatesStart(OpOperand *operand) {
+  auto fill = operand->get().getDefiningOp<GenericOp>();
+  return isa<tensor::ExpandShapeOp>(operand->getOwner()) && fill && isRewritable(fill) &&
+         isElementwise(fill) && bodySize(fill) == 0 && !fill->hasAttr(kBordersAttr) &&
+         fill.getDpsInits()[0].getDefiningOp<tensor::EmptyOp>() &&
+         llvm::none_of(fill.getInputs().getTypes(), llvm::IsaPred<ShapedType>);
+}
+
 struct FuseElementwisePass : PassWrapper<FuseElementwisePass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(FuseElementwisePass)
   StringRef getArgument() const override { return "rt-fuse-elementwise"; }
 
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, separatesFusableOps);
+    linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, [](OpOperand *operand) {
+      return separatesFusableOps(operand) || undoesMergingForProduct(operand) ||
+             separatesStart(operand);
+    });
     addCleanUpPatterns(patterns);
     applyPatterns(getOperation(), std::move(patterns));
 
