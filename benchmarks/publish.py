@@ -15,6 +15,7 @@ CHART = "performance.svg"
 def results_text(results: Results) -> str:
     picture = f"![Speed against the fastest peer of each row]({CHART})"
     parts = ["## Results", tables.machine_text(results), picture, tables.verdict_table(results)]
+    parts += filter(None, [tables.gaps_text(results)])
     if any(case.name in MODELS for case in results.cases):
         parts += ["### Models", tables.model_table(results)]
     parts += ["### Kernels", tables.kernel_table(results)]

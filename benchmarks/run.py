@@ -45,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--compile-only", action="store_true", help="fill the cache, and time nothing")
     add("--source", action="store_true", help="print the rows' IR, and stop")
     options = parser.parse_args()
+    if not all(0 < threads <= len(os.sched_getaffinity(0)) for threads in options.threads):
+        parser.error("--threads must be from 1 to the number of cores")
     options.sections = options.sections or (SECTIONS[:2] if options.rows else SECTIONS)
     chosen = {"ours", *options.peers, *["dynamic"] * options.dynamic}
     if options.compile_only and "none" not in options.peers:
@@ -74,7 +76,10 @@ class Run:
 
     def _race_one(self, contest: Contest, case: Row | str) -> None:
         name = case if isinstance(case, str) else case.name
-        outcome = contest.prepare(name, together=isinstance(case, Row))
+        if isinstance(case, str):
+            files = ModelFiles(MODELS[case], self.options.folders.models)
+            files.make_shared()
+        outcome = contest.prepare(name)
         if self.options.compile_only:
             print(
                 name, *(f"\n    {who}: {why}" for who, why in outcome.problems.items()), flush=True
@@ -82,8 +87,9 @@ class Run:
             return
         measured = self.results.case(name, contest.threads)
         if isinstance(case, str):
-            expected = ModelFiles(MODELS[case], self.options.folders.models).expected()
-            contest.race(outcome, expected, TOLERANCE, MODEL_TURN_SECONDS, self.options.rounds)
+            contest.race(
+                outcome, files.expected(), TOLERANCE, MODEL_TURN_SECONDS, self.options.rounds
+            )
         else:
             measured.flops, measured.bytes = case.flops, case.bytes_moved
             turn, rounds = KERNEL_TURN_SECONDS, self.options.rounds

@@ -50,9 +50,11 @@ class Outcome:
 class Process:
     def __init__(self, name: str, threads: int, folders: Folders) -> None:
         self.connection, theirs = Pipe()
-        words = [name, threads, folders.cache, folders.models, theirs.fileno()]
+        own_cores = ",".join(map(str, cores(threads)))
+        words = [name, own_cores, folders.cache, folders.models, theirs.fileno()]
         paths = [Path(__file__).resolve().parents[1], Path(rt.__file__).resolve().parents[1]]
         environment = {
+            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
             "OMP_NUM_THREADS": str(threads),
             "OPENBLAS_NUM_THREADS": "1",
             "PYTHONPATH": os.pathsep.join(map(str, paths)),
@@ -65,7 +67,6 @@ class Process:
             process_group=0,
             stdin=subprocess.DEVNULL,
         )
-        os.sched_setaffinity(self.child.pid, cores(threads))
         theirs.close()
 
     def request(self, method: str, *arguments: object) -> None:
@@ -113,17 +114,15 @@ class Contest:
         except RefusedError as error:
             sys.exit(f"a contestant cannot start, for the reason above: {error}")
 
-    def prepare(self, case: str, together: bool) -> Outcome:
-        """`together` is for cases that share no files which may still have to be made."""
+    def prepare(self, case: str) -> Outcome:
         outcome = Outcome()
         for name, process in self.processes.items():
             if process.child.poll() is not None:
                 self.processes[name] = Process(name, self.threads, self.folders)
-            if together:
-                self.processes[name].request("prepare", case)
+            self.processes[name].request("prepare", case)
         for name, process in self.processes.items():
             try:
-                process.answer() if together else process.ask("prepare", case)
+                process.answer()
                 outcome.seconds[name] = float("inf")
             except RefusedError as error:
                 outcome.problems[name] = str(error)

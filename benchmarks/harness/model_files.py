@@ -44,6 +44,11 @@ class ModelFiles:
     def onnx(self) -> Path:
         return self._made("onnx")
 
+    def make_shared(self) -> None:
+        """The files that several contestants need, and so would each make at once."""
+        self._made("npz")
+        self.linalg()
+
     def _made(self, form: str) -> Path:
         file = self.folder / f"{self.key}.{form}"
         if not file.exists():

@@ -106,6 +106,21 @@ def kernel_table(results: Results) -> str:
     return markdown(header, f"lrr{'rl' * len(counts)}rr", map(cells, by_name.values()))
 
 
+def gaps_text(results: Results) -> str:
+    """Where a ratio is against fewer than all peers."""
+    lines = []
+    for name in RIVALS:
+        cases = [c for c in results.cases if CONTESTANTS[name].runs_models or c.name not in MODELS]
+        failed = dict.fromkeys(case.name for case in cases if name in case.problems)
+        untimed = {c.name for c in cases} - {c.name for c in cases if name in c.seconds} - {*failed}
+        label = CONTESTANTS[name].label
+        if failed:
+            lines.append(f"- {label} gives no right result for: {'; '.join(failed)}.")
+        if untimed:
+            lines.append(f"- {label} was not run on {len(untimed)} of the rows.")
+    return "\n".join(lines)
+
+
 def model_table(results: Results) -> str:
     rows = (
         [case.name, str(case.threads), our_time(case)]

@@ -6,8 +6,7 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from rows.row import Array
 
 from .model_files import MODELS, ModelFiles
 
+ALL_CORES = os.sched_getaffinity(0)
 BATCH_SECONDS = 0.001
 KEPT_WITHIN = 1.3
 """A way stays in the race if it takes at most this many times as long as the peer's best."""
@@ -37,23 +37,17 @@ def time_turn(call: Call, seconds: float) -> float:
     return best
 
 
-@contextmanager
-def spread_threads(caller_works: bool) -> Iterator[None]:
+def spread_threads(cores: list[int], caller_works: bool) -> None:
     """Threads that resume together may land on one core, and spin there for most of a turn.
 
     The threads of a pool have consecutive ids, so each gets a core of its own.
     """
-    first, *others = allowed = sorted(os.sched_getaffinity(0))
-    pool = others if caller_works and others else allowed
+    pool = cores[1:] if caller_works and len(cores) > 1 else cores
     threads = sorted(set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()})
     for thread, core in zip(threads, itertools.cycle(pool)):
         with suppress(ProcessLookupError):
             os.sched_setaffinity(thread, [core])
-    os.sched_setaffinity(0, [first] if caller_works else allowed)
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)
+    os.sched_setaffinity(0, cores[:1] if caller_works else cores)
 
 
 def summary(error: Exception) -> str:
@@ -61,8 +55,9 @@ def summary(error: Exception) -> str:
 
 
 class Worker:
-    def __init__(self, peer: Peer, models: Path) -> None:
+    def __init__(self, peer: Peer, cores: list[int], models: Path) -> None:
         self.peer = peer
+        self.cores = cores
         self.models = models
         self.calls: list[Call] = []
 
@@ -73,6 +68,7 @@ class Worker:
         """Compiles. This is not timed, so all contestants may do it at once."""
         self.calls = []
         gc.collect(1)
+        os.sched_setaffinity(0, self.cores if self.peer.counts_cores else ALL_CORES)
         if name in MODELS:
             ways = self.peer.model(ModelFiles(MODELS[name], self.models))
         else:
@@ -92,12 +88,12 @@ class Worker:
     def check(self, expected_file: Path, tolerance: float) -> float:
         """Drops the ways that give a wrong result, and returns the time of one right call."""
         expected = np.load(expected_file, mmap_mode="r")
+        spread_threads(self.cores, self.peer.caller_works)
         right, fastest, error = [], float("inf"), 0.0
         for call in self.calls:
-            with spread_threads(self.peer.caller_works):
-                start = time.perf_counter()
-                result = call()
-                seconds = time.perf_counter() - start
+            start = time.perf_counter()
+            result = call()
+            seconds = time.perf_counter() - start
             error = relative_error(self.peer.to_numpy(result), expected)
             if error <= tolerance:
                 right.append(call)
@@ -108,8 +104,7 @@ class Worker:
         return fastest
 
     def turn(self, seconds: float) -> float:
-        with spread_threads(self.peer.caller_works):
-            times = [time_turn(call, seconds) for call in self.calls]
+        times = [time_turn(call, seconds) for call in self.calls]
         limit = min(times) * KEPT_WITHIN
         self.calls = [call for call, taken in zip(self.calls, times, strict=True) if taken <= limit]
         return min(times)
@@ -123,12 +118,14 @@ def relative_error(actual: Array, expected: Array) -> float:
 
 
 def main() -> None:
-    name, threads, cache, models, descriptor = sys.argv[1:]
+    name, listed_cores, cache, models, descriptor = sys.argv[1:]
+    cores = [int(core) for core in listed_cores.split(",")]
+    os.sched_setaffinity(0, cores)
     module, _, runner = CONTESTANTS[name].runner.partition(":")
     folder = Path(cache) / module
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    peer = getattr(importlib.import_module(f"peers.{module}"), runner)(int(threads), folder)
-    worker = Worker(peer, Path(models))
+    peer = getattr(importlib.import_module(f"peers.{module}"), runner)(len(cores), folder)
+    worker = Worker(peer, cores, Path(models))
     with Connection(int(descriptor)) as connection:
         while True:
             try:

@@ -22,6 +22,8 @@ class Peer:
     """Whether a call is made before any is timed."""
     caller_works = True
     """Whether the calling thread takes a share of the work, rather than wait for a pool."""
+    counts_cores = False
+    """Whether it compiles for as many threads as the process has cores."""
 
     def __init__(self, threads: int, cache: Path) -> None:
         self.threads = threads

@@ -1,4 +1,4 @@
-"""XLA, through JAX. It takes its number of threads from the cores that the process may use."""
+"""XLA, through JAX."""
 
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from .peer import Call, Peer, Way
 
 class Xla(Peer):
     caller_works = False
+    counts_cores = True
 
     def __init__(self, threads: int, cache: Path) -> None:
         super().__init__(threads, cache)

@@ -40,7 +40,7 @@ def test_a_wrong_result_is_not_timed(tmp_path):
     row = next(row for row in ROWS if row.name == TINY)
     with Contest(["ours"], 1, Folders(tmp_path, tmp_path)) as contest:
         for expected in (row.expected() + 1, np.full((13, 7), np.nan), row.expected().T):
-            outcome = contest.prepare(TINY, together=True)
+            outcome = contest.prepare(TINY)
             contest.race(outcome, expected, row.tolerance, turn=0, rounds=1)
             assert outcome.seconds == {}
             assert "wrong result" in outcome.problems["ours"]
