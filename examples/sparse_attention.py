@@ -48,9 +48,8 @@ def main() -> None:
 
     if parts := world.gather(part):
         result = np.vstack(parts)
-        print(
-            f"{TOKENS} tokens on {world.size} ranks; the result's norm is {np.linalg.norm(result):.4f}"
-        )
+        norm = np.linalg.norm(result)
+        print(f"{TOKENS} tokens on {world.size} ranks; the result's norm is {norm:.4f}")
         if len(sys.argv) > 1:
             np.save(sys.argv[1], result)
 

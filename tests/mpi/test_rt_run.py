@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import libruntime as rt
+
 
 @pytest.fixture
 def operands():
@@ -85,3 +87,14 @@ def test_the_other_mpis_launcher_is_noticed(mpi, compiled):
     done = mpi.run(2, "rt", "run", compiled("dialect"), "-f", "place", "--mpi-library", "mpich")
     assert done.returncode == 4
     assert "the launcher started 2 ranks, but the MPI in" in done.stderr
+
+
+def test_a_pipeline_that_was_written_for_mlir_opt(mpi, operands, root):
+    pipeline = (
+        "func.func(sharding-propagation,shard-partition),canonicalize,convert-shard-to-mpi,"
+        "one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,"
+        "convert-scf-to-cf,convert-to-llvm"
+    )
+    rt.compile(root / "tests/mpi/programs/matmul.mlir", pipeline=pipeline).save("stock.rtm")
+    mpi(2, "rt", "run", "stock.rtm", "a.npy", "b.npy", "c.npy", "-o", "y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), operands)

@@ -203,6 +203,10 @@ FailureOr<Pipeline> parsePipeline(Session &session, StringRef text, bool forGpu)
   for (const PipelineStep &step : *pipeline)
     if (failed(addStep(session, step, trial)))
       return failure();
+  // rt-mpi has done their work, and the first fails on a function that is left with no annotation.
+  llvm::erase_if(*pipeline, [](const PipelineStep &step) {
+    return step.name == "sharding-propagation" || step.name == "shard-partition";
+  });
   return pipeline;
 }
 

@@ -114,7 +114,6 @@ private:
   mlir::Value describe(const Group &group);
   mlir::Value allocate(mlir::Type element, const Box &box);
   mlir::Value toTensor(mlir::Value buffer);
-  mlir::Value sliceSparse(mlir::Value tensor, const Box &box);
 
   Declarations &declarations_;
   mlir::Block &entry_;

@@ -4,8 +4,6 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -47,36 +45,10 @@ Value RankBuilder::empty(Type like, const Box &box) {
 }
 
 Value RankBuilder::slice(Value shaped, const Box &box) {
-  if (sparse_tensor::getSparseTensorEncoding(shaped.getType()))
-    return sliceSparse(shaped, box);
   const MixedBox mixed(*this, box);
   if (isa<MemRefType>(shaped.getType()))
     return memref::SubViewOp::create(*this, shaped, mixed.offsets, mixed.sizes, mixed.strides);
   return tensor::ExtractSliceOp::create(*this, shaped, mixed.offsets, mixed.sizes, mixed.strides);
-}
-
-/// The entries of a box come in their order, so they can be inserted as they are met.
-Value RankBuilder::sliceSparse(Value whole, const Box &box) {
-  const auto keepIfInside = [&](OpBuilder &, Location, ValueRange coordinates, Value entry,
-                                ValueRange part) {
-    Condition isInside = boolean(true);
-    SmallVector<Value> moved;
-    for (auto [coordinate, range] : llvm::zip_equal(coordinates, box)) {
-      const Index position = index(coordinate) - range.offset;
-      isInside = isInside & within(position, range.size);
-      moved.push_back(position.value);
-    }
-    auto branch = scf::IfOp::create(*this, part.getTypes(), isInside.value, /*withElse=*/true);
-    setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(*this, tensor::InsertOp::create(*this, entry, part[0], moved).getResult());
-    setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(*this, part);
-    setInsertionPointAfter(branch);
-    sparse_tensor::YieldOp::create(*this, branch.getResult(0));
-  };
-  const Value start = empty(whole.getType(), box);
-  auto loop = sparse_tensor::ForeachOp::create(*this, whole, start, AffineMapAttr(), keepIfInside);
-  return sparse_tensor::LoadOp::create(*this, loop.getResult(0), /*hasInserts=*/true);
 }
 
 Value RankBuilder::insertSlice(Value part, Value tensor, const Box &box) {

@@ -104,12 +104,11 @@ Value Partitioner::fetch(const Tensor &tensor, const Layout &layout, const Windo
       range.offset = range.offset - origin.offset;
     return build_.slice(tensor.local, box);
   };
-  auto sparse = sparse_tensor::getSparseTensorEncoding(tensor.type);
-  if (!meeting && cover != abi::Cover::Padded && (!sparse || sparse.isPermutation()))
+  if (!meeting && cover != abi::Cover::Padded)
     return partOfLocal(wanted);
-  if (sparse) {
-    emitError(build_.getLoc(), "a sparse tensor cannot move between ranks, have halos, or be cut "
-                               "in blocks: annotate it the way that this op needs it");
+  if (sparse_tensor::getSparseTensorEncoding(tensor.type)) {
+    emitError(build_.getLoc(), "a sparse tensor cannot move between ranks or have halos: "
+                               "annotate it the way that this op needs it");
     hasFailed_ = true;
     return build_.empty(tensor.type, wanted);
   }
