@@ -160,6 +160,15 @@ def test_odd_vectors_atomics_and_reductions(check, target):
     check(target, launch("%a: memref<?xf32>, %b: memref<?xf32>", body))
 
 
+def test_spirv_does_not_depend_on_what_was_compiled_before():
+    context = rt.Context(target="level_zero:pvc", cache=False)
+    store = "memref.store %t, %a[] : memref<index>"
+    kernels = [launch("%a: memref<index>", store).replace("@f", f"@f{n}") for n in range(60)]
+    counts = [60, 47, 60, 53, 60, 41, 60]
+    texts = [context.dump("".join(kernels[:count]), "asm") for count in counts]
+    assert len(set(texts[::2])) == 1
+
+
 def test_xegpu(check):
     a, b, c = "8x16xf16", "16x16xf16", "8x16xf32"
     body = f"""%ta = xegpu.create_nd_tdesc %a : memref<{a}> -> !xegpu.tensor_desc<{a}>

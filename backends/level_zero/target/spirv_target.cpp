@@ -1,5 +1,6 @@
 // SPIR-V of the Kernel kind, as Level Zero and OpenCL take it. The driver's compiler optimizes it.
 
+#include "back_end_state.h"
 #include "xegpu.h"
 
 #include "compiler/device/built_in_targets.h"
@@ -178,6 +179,8 @@ protected:
     return callBuiltin(builder, "barrier", "j", builder.getVoidTy(),
                        builder.getInt32(kLocalAndGlobalFence));
   }
+
+  std::unique_lock<std::mutex> takeBackEnd() const override { return takeFreshBackEnd(); }
 
   Error finish(Module &module, TargetMachine &) const override {
     const SyncScope::ID wholeDevice = module.getContext().getOrInsertSyncScopeID("device");

@@ -160,6 +160,7 @@ FailureOr<KernelImage> LlvmTarget::compile(gpu::GPUModuleOp kernels, StringRef t
   for (const auto &[name, blockSize] : blockSizes)
     markKernel(*translated->getFunction(name), blockSize);
 
+  const std::unique_lock<std::mutex> turn = takeBackEnd();
   std::optional<llvm::Expected<KernelImage>> image;
   if (auto reason =
           catchFatalError([&] { image.emplace(generate(*translated, **machine, textFormat)); })) {

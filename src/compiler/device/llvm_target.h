@@ -8,6 +8,8 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <mutex>
+
 namespace rt::device {
 
 inline constexpr unsigned kGlobalSpace = 1;
@@ -52,6 +54,8 @@ protected:
   virtual void markKernel(llvm::Function &kernel, llvm::ArrayRef<int32_t> blockSize) const = 0;
   virtual llvm::Value *emitPrimitive(llvm::IRBuilder<> &builder, Primitive primitive,
                                      llvm::Value *first, llvm::Value *second) const = 0;
+  /// Is held while code is generated, for a back end that threads cannot share.
+  virtual std::unique_lock<std::mutex> takeBackEnd() const { return {}; }
   /// The last changes before code generation.
   virtual llvm::Error finish(llvm::Module &module, llvm::TargetMachine &machine) const = 0;
   /// Makes an image of what the back end wrote.
