@@ -17,6 +17,7 @@ from harness import machine, sections, tables
 from harness.contest import Contest, Folders
 from harness.model_files import MODELS, TOLERANCE, ModelFiles
 from harness.results import Results
+from harness.verdicts import LARGE_MATMUL
 from peers import CONTESTANTS, OUR_OWN
 from rows import ROWS, Row
 
@@ -131,8 +132,7 @@ def main() -> None:
 
     run = Run(options)
     for threads in options.threads:
-        needs_peaks = options.json and rows and not options.compile_only
-        if needs_peaks and str(threads) not in run.results.peaks:
+        if any(row.name == LARGE_MATMUL for row in rows) and not options.compile_only:
             run.results.peaks[str(threads)] = machine.measure_peaks(threads)
         if rows:
             run.race(rows, [n for n in options.peers if n != "stock" or threads == 1], threads)

@@ -2,7 +2,8 @@
 
 import os
 import re
-import time
+import threading
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,7 +16,7 @@ import libruntime as rt
 
 CHAINS = 12
 """Enough to hide the latency of two FMA units, and few enough for 16 registers."""
-STEPS = 10_000_000
+STEPS = 2_000_000
 STREAMED_BYTES = 1 << 28
 
 
@@ -82,20 +83,18 @@ def _loops(lanes: int) -> str:
     return multiply + function("read", CHAINS * lanes, read)
 
 
-def _best_seconds(calls: list[Callable[[], object]]) -> float:
+def _best_seconds(calls: list[Callable[[], object]], rounds: int) -> float:
     """Of the calls together, each on a core of its own."""
+    together = threading.Barrier(len(calls))
 
-    def run(call: Callable[[], object], cpu: int) -> None:
+    def run(call: Callable[[], object], cpu: int) -> list[float]:
         os.sched_setaffinity(0, [cpu])
-        call()
+        timer = timeit.Timer(call, setup=together.wait)
+        return timer.repeat(rounds, number=1)
 
-    times, cpus = [], cores(len(calls))
     with ThreadPoolExecutor(len(calls)) as pool:
-        for _ in range(15):
-            start = time.perf_counter()
-            list(pool.map(run, calls, cpus))
-            times.append(time.perf_counter() - start)
-    return min(times)
+        by_thread = list(pool.map(run, calls, cores(len(calls))))
+    return min(max(one_round) for one_round in zip(*by_thread, strict=True))
 
 
 def measure_peaks(threads: int) -> dict[str, float]:
@@ -104,8 +103,8 @@ def measure_peaks(threads: int) -> dict[str, float]:
     module = rt.compile(_loops(lanes), threads=1, checks=False)
     count = STREAMED_BYTES // 4 // (CHAINS * lanes) * CHAINS * lanes
     arrays = [aligned(np.broadcast_to(np.float32(1), count)) for _ in range(threads)]
-    multiplying = _best_seconds([partial(module["fma"], data, STEPS) for data in arrays])
-    reading = _best_seconds([partial(module["read"], data, count) for data in arrays])
+    multiplying = _best_seconds([partial(module["fma"], data, STEPS) for data in arrays], 200)
+    reading = _best_seconds([partial(module["read"], data, count) for data in arrays], 15)
     return {
         "flops": threads * STEPS * CHAINS * lanes * 2 / multiplying,
         "bytes": threads * count * 4 / reading,

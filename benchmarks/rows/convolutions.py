@@ -146,21 +146,8 @@ def quantized(channels: int, size: int) -> Row:
         settings = ([1, 1], [1, 1], [1, 1], 1)
         shape = [1, channels, size, size]
         packed = torch.ops.onednn.qconv_prepack(w, scales, 1.0, 0, *settings, shape)
-        rest: Any = (
-            1.0,
-            0,
-            packed,
-            scales,
-            zeros,
-            None,
-            *settings,
-            1 / scale,
-            0,
-            None,
-            "none",
-            [],
-            "",
-        )
+        output = (1 / scale, 0, torch.uint8)
+        rest: Any = (1.0, 0, packed, scales, zeros, None, *settings, *output, "none", [], "")
         op = torch.ops.onednn.qconv_pointwise
         return window.around_torch(lambda x: op(x.view(torch.uint8), *rest).view(torch.int8))
 
