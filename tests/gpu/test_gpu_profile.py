@@ -1,0 +1,17 @@
+"""The `profile` option on a device."""
+
+import numpy as np
+
+SOURCE = """func.func @main(%a: tensor<9x17xf32>, %b: tensor<17x5xf32>) -> tensor<9x5xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<9x5xf32>
+  %y = linalg.matmul ins(%a, %b : tensor<9x17xf32>, tensor<17x5xf32>) outs(%zeros : tensor<9x5xf32>) -> tensor<9x5xf32>
+  return %y : tensor<9x5xf32>
+}"""
+
+
+def test_a_kernel_on_a_device_is_counted(compile_for_gpu):
+    module = compile_for_gpu(SOURCE, profile=True)
+    y = module["main"](np.ones((9, 17), np.float32), np.ones((17, 5), np.float32))
+    np.testing.assert_array_equal(y, np.full((9, 5), 17))
+    (kernel,) = [entry for entry in module.take_profile() if entry.flops]
+    assert (kernel.location, kernel.calls, kernel.flops) == ("<source>:3:8", 1, 2 * 9 * 17 * 5)
