@@ -94,7 +94,7 @@ def _best_seconds(calls: list[Callable[[], object]], rounds: int) -> float:
 
     with ThreadPoolExecutor(len(calls)) as pool:
         by_thread = list(pool.map(run, calls, cores(len(calls))))
-    return min(max(one_round) for one_round in zip(*by_thread, strict=True))
+    return float(np.max(by_thread, axis=0).min())
 
 
 def measure_peaks(threads: int) -> dict[str, float]:

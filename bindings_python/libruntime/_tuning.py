@@ -150,11 +150,11 @@ def _literal(value: object) -> str:
     return str(value).lower().strip("()")
 
 
-def _argument_word(value: object, file: Path) -> str:
+def _argument_word(value: Any, file: Path) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, os.PathLike):
-        return os.path.abspath(value)
+        return str(Path(value).absolute())
     if isinstance(value, int | float | complex | np.generic | list | tuple):
         return _literal(value)
     try:
