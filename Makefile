@@ -16,6 +16,8 @@ BUILD_PACKAGES += libbenchmark-dev
 TEST_PACKAGES := gdb linux-perf libmpich-dev libopenmpi-dev mpich openmpi-bin
 # For ocloc, Intel's compiler, which Debian has for x86-64 only.
 TEST_PACKAGES += $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd)
+# To link and run AArch64 code in the tests.
+TEST_PACKAGES += $(if $(filter x86_64,$(shell uname -m)),libc6-dev-arm64-cross libgcc-12-dev-arm64-cross qemu-user)
 POCL_PACKAGES := clang-15 llvm-spirv-15 pocl-opencl-icd
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 SANITIZER_PACKAGES := libclang-rt-22-dev

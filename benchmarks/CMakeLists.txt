@@ -15,3 +15,4 @@ function(rt_add_stock_program name source)
 endfunction()
 
 rt_add_stock_program(bench-calls calls/from_c.cpp runtime benchmark::benchmark)
+rt_add_stock_program(bench-stock-compile compile_costs/stock_compile.cpp)

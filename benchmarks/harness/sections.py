@@ -37,4 +37,10 @@ def calls(build: Path, _: Folders) -> Findings:
     return figures, markdown(["Call", "Time"], "lr", rows)
 
 
-OTHERS: dict[str, Callable[[Path, Folders], Findings]] = {"calls": calls}
+def compiling(build: Path, folders: Folders) -> Findings:
+    from compiling import findings
+
+    return findings(build, folders)
+
+
+OTHERS: dict[str, Callable[[Path, Folders], Findings]] = {"calls": calls, "compiling": compiling}

@@ -32,7 +32,8 @@ constexpr auto kRows = std::to_array<OptionRow>({
     {.key = "target",
      .phase = Compile,
      .member = &Options::targets,
-     .help = "The machines to compile for, such as cpu:x86-64-v3. Empty means this one.",
+     .help =
+         "The machines to compile for, such as cpu:x86-64-v3 or cpu:aarch64. Empty means this one.",
      .shapesOutput = true},
     {.key = "emulate",
      .phase = Compile,
@@ -53,7 +54,8 @@ constexpr auto kRows = std::to_array<OptionRow>({
     {.key = "opt_level",
      .phase = Compile,
      .member = &Options::optLevel,
-     .help = "LLVM's optimization level, 0 to 3.",
+     .help = "0 compiles plain loops as quickly as it can. 1 adds fused, vectorized, parallel "
+             "kernels. 2 and 3 also vectorize the loops that you wrote.",
      .shapesOutput = true,
      .maximum = 3},
     {.key = "profile",

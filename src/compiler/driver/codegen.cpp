@@ -1,18 +1,18 @@
 #include "compiler/driver/codegen.h"
 
 #include "compiler/driver/fatal_errors.h"
+#include "compiler/driver/llvm_backend.h"
 #include "compiler/driver/llvm_optimizer.h"
 #include "compiler/driver/runtime_symbols.h"
 #include "compiler/driver/session.h"
+#include "compiler/driver/split_module.h"
 #include "compiler/stages.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InstrTypes.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Object/ObjectFile.h"
 
@@ -21,32 +21,8 @@ using namespace mlir;
 namespace rt {
 namespace {
 
-/// Without a handler LLVM prints, and exits on an error.
-class DiagnosticCollector : public llvm::DiagnosticHandler {
-public:
-  explicit DiagnosticCollector(Session &session) : session_(session) {}
-
-  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
-    bool isError = info.getSeverity() == llvm::DS_Error;
-    if (!isError && info.getSeverity() != llvm::DS_Warning)
-      return true;
-    std::string text = "LLVM code generation: ";
-    llvm::raw_string_ostream stream(text);
-    llvm::DiagnosticPrinterRawOStream printer(stream);
-    info.print(printer);
-    if (isError)
-      (void)session_.fail(text);
-    else
-      session_.diagnostics().addWarning(text);
-    return true;
-  }
-
-private:
-  Session &session_;
-};
-
-/// The x86 back end crashes on them.
-LogicalResult rejectScalableVectors(ModuleOp module) {
+/// A back end that lacks them crashes.
+LogicalResult rejectScalableVectors(ModuleOp module, const llvm::Triple &triple) {
   auto isScalable = [](Type type) {
     return type
         .walk([](VectorType vector) {
@@ -57,10 +33,19 @@ LogicalResult rejectScalableVectors(ModuleOp module) {
   WalkResult result = module.walk([&](Operation *op) -> WalkResult {
     if (isa<LLVM::vscale>(op) || llvm::any_of(op->getResultTypes(), isScalable) ||
         llvm::any_of(op->getOperandTypes(), isScalable))
-      return emitError(op->getLoc(), "scalable vectors do not exist on x86-64; use fixed sizes");
+      return emitError(op->getLoc(), "scalable vectors do not exist on ")
+             << (triple.isX86() ? "x86-64" : "NEON") << "; use fixed sizes";
     return WalkResult::advance();
   });
   return failure(result.wasInterrupted());
+}
+
+LogicalResult rejectForeignIntrinsics(Session &session, const llvm::Module &module) {
+  const llvm::Triple &triple = module.getTargetTriple();
+  for (const llvm::Function &function : module)
+    if (function.getName().starts_with(triple.isX86() ? "llvm.aarch64." : "llvm.x86."))
+      return session.fail("'" + function.getName() + "' does not exist on " + triple.getArchName());
+  return success();
 }
 
 std::vector<std::string> kernelNames(ModuleOp module) {
@@ -99,7 +84,7 @@ void setFunctionAttributes(llvm::Module &module, const CpuTarget &target) {
 std::unique_ptr<llvm::Module> translate(Session &session, const CpuTarget &target,
                                         ArrayRef<std::string> kernels, llvm::LLVMContext &context) {
   ModuleOp module = session.module;
-  const llvm::TargetMachine &machine = *target.machine;
+  const llvm::TargetMachine &machine = target.emitter->machine();
   Builder builder(module);
   module->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
                   builder.getStringAttr(machine.getTargetTriple().str()));
@@ -124,73 +109,104 @@ std::unique_ptr<llvm::Module> translate(Session &session, const CpuTarget &targe
   return translated;
 }
 
-FailureOr<std::string> emit(Session &session, llvm::Module &module, llvm::TargetMachine &machine,
-                            llvm::CodeGenFileType type) {
-  SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
-    return session.fail("LLVM cannot emit code for this target", RT_ERROR_INTERNAL);
-  passes.run(module);
-  if (session.diagnostics().hasErrors())
-    return failure();
-  return bytes.str().str();
-}
-
-LogicalResult checkUndefinedSymbols(Session &session, StringRef object) {
-  auto file = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, "object"));
-  if (!file)
-    return session.fail(llvm::toString(file.takeError()), RT_ERROR_INTERNAL);
-  std::vector<StringRef> missing;
-  for (const llvm::object::SymbolRef &symbol : (*file)->symbols()) {
-    StringRef name = llvm::expectedToOptional(symbol.getName()).value_or("");
-    uint32_t flags = llvm::expectedToOptional(symbol.getFlags()).value_or(0);
-    if ((flags & llvm::object::SymbolRef::SF_Undefined) && !name.empty() && !isRuntimeSymbol(name))
-      missing.push_back(name);
+LogicalResult checkUndefinedSymbols(Session &session, ArrayRef<std::string> objects) {
+  llvm::SetVector<StringRef> missing;
+  llvm::StringSet<> defined;
+  for (const std::string &object : objects) {
+    auto file = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, "object"));
+    if (!file)
+      return session.fail(llvm::toString(file.takeError()), RT_ERROR_INTERNAL);
+    for (const llvm::object::SymbolRef &symbol : (*file)->symbols()) {
+      StringRef name = llvm::expectedToOptional(symbol.getName()).value_or("");
+      uint32_t flags = llvm::expectedToOptional(symbol.getFlags()).value_or(0);
+      if (!(flags & llvm::object::SymbolRef::SF_Undefined))
+        defined.insert(name);
+      else if (!name.empty() && !isRuntimeSymbol(name))
+        missing.insert(name);
+    }
   }
+  missing.remove_if([&](StringRef name) { return defined.contains(name); });
   if (missing.empty())
     return success();
   return session.fail("the generated code needs " + llvm::join(missing, ", ") +
                       ", which the runtime does not provide");
 }
 
-FailureOr<std::string> compileToObject(Session &session, const CpuTarget &target,
-                                       ArrayRef<std::string> kernels) {
-  llvm::LLVMContext context;
-  context.setDiagnosticHandler(std::make_unique<DiagnosticCollector>(session));
-  context.setDiscardValueNames(session.request().dumpAfter.empty());
+LogicalResult report(Session &session, const LlvmMessages &messages) {
+  for (const std::string &warning : messages.warnings)
+    session.diagnostics().addWarning(warning);
+  for (const std::string &error : messages.errors)
+    (void)session.fail(error);
+  if (messages.fatal)
+    return session.fail("LLVM code generation failed: " + *messages.fatal, RT_ERROR_COMPILER_CRASH);
+  return success(messages.errors.empty());
+}
+
+void optimize(Session &session, llvm::Module &module, CodeEmitter &emitter) {
+  StepScope step(session, "LLVM optimization");
+  optimizeLlvmModule(module, emitter.machine(), session.options().optLevel);
+}
+
+/// Fails once the dump has been taken. A dump shows the module whole.
+LogicalResult dumpIfWanted(Session &session, llvm::Module &module, CodeEmitter &emitter) {
+  const bool wantsIr = session.wantsDumpAfter("llvm");
+  if (!wantsIr && !session.wantsDumpAfter("asm"))
+    return success();
+  optimize(session, module, emitter);
+  StepScope step(session, "LLVM code generation");
+  std::string text;
+  if (wantsIr)
+    llvm::raw_string_ostream(text) << module;
+  else
+    text = emitter.emitAssembly(module);
+  session.dump() = std::move(text);
+  return failure();
+}
+
+/// The first part is the module itself, without the kernels that the others hold.
+void compileToParts(Session &session, const CpuTarget &target, ArrayRef<std::string> kernels,
+                    std::deque<CompiledPart> &parts) {
+  CompiledPart &own = parts.emplace_back();
+  auto context = std::make_unique<llvm::LLVMContext>();
+  own.messages.listenTo(*context);
+  context->setDiscardValueNames(session.request().dumpAfter.empty());
 
   std::optional<StepScope> step(std::in_place, session, "translation to LLVM IR");
-  std::unique_ptr<llvm::Module> module = translate(session, target, kernels, context);
-  if (!module)
-    return failure();
+  std::unique_ptr<llvm::Module> module = translate(session, target, kernels, *context);
+  step.reset();
+  CodeEmitter &emitter = *target.emitter;
+  if (!module || failed(rejectForeignIntrinsics(session, *module)) ||
+      failed(dumpIfWanted(session, *module, emitter)))
+    return;
 
-  step.emplace(session, "LLVM optimization");
-  optimizeLlvmModule(*module, *target.machine, session.options().optLevel);
-  if (session.wantsDumpAfter("llvm")) {
-    std::string text;
-    llvm::raw_string_ostream(text) << *module;
-    session.finishWithDump(std::move(text));
-    return failure();
+  const int64_t level = session.options().optLevel;
+  std::vector<std::string> bitcodes;
+  if (level > 0 && isWorthSplitting(*module)) {
+    step.emplace(session, "division of LLVM IR");
+    simplifyCalls(*module, emitter.machine());
+    bitcodes = splitOffKernels(*module);
+    step.reset();
   }
-
-  step.emplace(session, "LLVM code generation");
-  bool dumps = session.wantsDumpAfter("asm");
-  FailureOr<std::string> code =
-      emit(session, *module, *target.machine,
-           dumps ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile);
-  if (succeeded(code) && dumps) {
-    session.finishWithDump(std::move(*code));
-    return failure();
+  auto compileOwnPart = [&] {
+    own.messages.fatal = catchFatalError([&] {
+      optimize(session, *module, emitter);
+      step.emplace(session, "LLVM code generation");
+      own.object = emitter.emitObject(*module);
+    });
+  };
+  for (CompiledPart &part : compileParts(bitcodes, emitter, level, compileOwnPart))
+    parts.push_back(std::move(part));
+  if (own.messages.fatal) { // in the middle of a pass, and not safe to destroy
+    std::ignore = module.release();
+    std::ignore = context.release();
   }
-  return code;
 }
 
 } // namespace
 
 FailureOr<CompiledVariant> generateCode(Session &session, const CpuTarget &target) {
   ModuleOp module = session.module;
-  if (target.machine->getTargetTriple().isX86() && failed(rejectScalableVectors(module)))
+  if (failed(rejectScalableVectors(module, target.emitter->machine().getTargetTriple())))
     return failure();
   std::vector<std::string> kernels = kernelNames(module);
   FailureOr<ModuleInterface> interface = [&] {
@@ -200,12 +216,23 @@ FailureOr<CompiledVariant> generateCode(Session &session, const CpuTarget &targe
   if (failed(interface))
     return failure();
 
-  FailureOr<std::string> object = failure();
-  if (auto reason = catchFatalError([&] { object = compileToObject(session, target, kernels); }))
-    return session.fail("LLVM code generation failed: " + *reason, RT_ERROR_COMPILER_CRASH);
-  if (failed(object) || failed(checkUndefinedSymbols(session, *object)))
+  std::deque<CompiledPart> parts;
+  if (auto reason = catchFatalError([&] { compileToParts(session, target, kernels, parts); }))
+    parts.front().messages.fatal = std::move(reason);
+  std::vector<std::string> objects;
+  for (CompiledPart &part : parts) {
+    if (part.messages.fatal) // the back end's passes are not safe to destroy either
+      std::ignore = new std::shared_ptr(target.emitter);
+    if (failed(report(session, part.messages)))
+      return failure();
+    objects.push_back(std::move(part.object));
+  }
+  if (session.dump())
+    session.stop();
+  if (session.stopped() || session.diagnostics().hasErrors() ||
+      failed(checkUndefinedSymbols(session, objects)))
     return failure();
-  return CompiledVariant{std::move(*interface), std::move(*object)};
+  return CompiledVariant{std::move(*interface), std::move(objects)};
 }
 
 } // namespace rt

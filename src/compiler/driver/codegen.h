@@ -9,10 +9,10 @@ class Session;
 
 struct CompiledVariant {
   ModuleInterface interface;
-  std::string object;
+  std::vector<std::string> objects;
 };
 
-/// Turns the session's fully lowered module into an object. Fails if the compile is to go no
+/// Turns the session's fully lowered module into objects. Fails if the compile is to go no
 /// further, also because it has dumped `llvm` or `asm`.
 mlir::FailureOr<CompiledVariant> generateCode(Session &session, const CpuTarget &target);
 

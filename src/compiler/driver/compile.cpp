@@ -3,6 +3,7 @@
 #include "compiler/device/records.h"
 #include "compiler/device/target.h"
 #include "compiler/driver/codegen.h"
+#include "compiler/driver/context.h"
 #include "compiler/driver/fatal_errors.h"
 #include "compiler/driver/parse.h"
 #include "compiler/driver/pass_monitor.h"
@@ -28,6 +29,13 @@ constexpr StringLiteral kLowerStage = "rt-lower";
 
 bool isReference(const Options &options) {
   return StringRef(options.pipeline).trim() == "reference";
+}
+
+/// False for the built-in pipelines on their own.
+bool mayApplyTransforms(Session &session) {
+  return !llvm::is_contained({"default", "reference"},
+                             StringRef(session.options().pipeline).trim()) ||
+         session.schedules.embedded.module || session.schedules.option.module;
 }
 
 /// What one value of the `target` option asks for.
@@ -202,10 +210,10 @@ LogicalResult addVariant(Session &session, Artifact &artifact, const VariantPlan
     return failure();
 
   Variant &variant = artifact.variants.emplace_back();
-  variant.triple = target.machine->getTargetTriple().str();
-  variant.cpu = target.machine->getTargetCPU().str();
+  variant.triple = target.emitter->machine().getTargetTriple().str();
+  variant.cpu = target.emitter->machine().getTargetCPU().str();
   variant.features = target.features;
-  variant.objects.push_back(std::move(compiled->object));
+  variant.objects = std::move(compiled->objects);
   variant.constants = std::move(compiled->interface.constants);
   variant.device = std::move(kernels);
   return success();
@@ -225,7 +233,9 @@ FailureOr<Artifact> buildArtifact(Session &session) {
     return step.name == session.request().dumpAfter;
   });
   PassMonitor passMonitor(session, !dumpsOwnStep);
-  TransformMonitor transformMonitor(session);
+  std::optional<TransformMonitor> transformMonitor;
+  if (mayApplyTransforms(session))
+    transformMonitor.emplace(session);
   Artifact artifact;
   for (const VariantPlan &plan : *plans) {
     OwningOpRef<ModuleOp> module = &plan == &plans->back() ? payload.release() : payload->clone();
@@ -273,20 +283,35 @@ std::optional<Artifact> runSession(Session &session, CompileReply &reply) {
   return std::move(artifact);
 }
 
+/// Whether the next compile cannot tell that its context has served this one. Other people's passes
+/// may keep anything there, and a struct's name stays bound to its fields.
+bool leavesNoTrace(Session &session) {
+  const CompileRequest &request = session.request();
+  const StringRef source = request.source;
+  const bool isPlainText = request.weights.empty() && !source.contains('\0');
+  return !mayApplyTransforms(session) && isPlainText && !source.contains("struct");
+}
+
 } // namespace
 
 CompileReply compile(const CompileRequest &request, const StepObserver &onStep) {
   CompileReply reply;
   std::optional<Artifact> artifact;
-  auto session = std::make_unique<Session>(request, onStep);
+  std::unique_ptr<MLIRContext> context = takeContext();
+  auto session = std::make_unique<Session>(request, onStep, context.get());
   if (auto reason = catchFatalError([&] { artifact = runSession(*session, reply); })) {
     // Its context is in the middle of a pass, and not safe to destroy.
     Session *abandoned = session.release();
+    std::ignore = context.release();
     reply.code = RT_ERROR_COMPILER_CRASH;
     reply.error = "MLIR gave up in " + abandoned->diagnostics().currentStep() + ": " + *reason;
     return reply;
   }
+  const bool isReusable = artifact && leavesNoTrace(*session);
   session.reset();
+  if (isReusable)
+    offerContext(std::move(context), request.source.size());
+  context.reset();
   if (artifact)
     reply.output = writeArtifact(std::move(*artifact));
   return reply;

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "compiler/driver/code_emitter.h"
 #include "compiler/settings.h"
-
-#include "llvm/Target/TargetMachine.h"
 
 #include <memory>
 #include <string>
@@ -14,14 +13,14 @@ class Session;
 
 /// One value of the `target` option.
 struct CpuTarget {
-  std::unique_ptr<llvm::TargetMachine> machine;
+  std::shared_ptr<CodeEmitter> emitter;
   CpuModel model;
-  /// The instruction sets that generated code may use, as `llvm::sys::getHostCPUFeatures` names
-  /// them.
+  /// The instruction sets that generated code may use, by LLVM's names.
   std::vector<std::string> features;
 };
 
-/// `name` is "cpu" for this machine, or "cpu:" and one of LLVM's names for a processor.
+/// `name` is "cpu" for this machine, "cpu:aarch64", or "cpu:" and one of LLVM's names for an x86-64
+/// or AArch64 processor.
 mlir::FailureOr<CpuTarget> createCpuTarget(Session &session, llvm::StringRef name);
 /// What every machine of this architecture runs: the host of a GPU.
 mlir::FailureOr<CpuTarget> createBaselineTarget(Session &session);

@@ -1,12 +1,17 @@
 #include "compiler/driver/llvm_optimizer.h"
 
 #include "compiler/driver/runtime_symbols.h"
+#include "compiler/driver/split_aggregates.h"
 #include "compiler/stages.h"
 
+#include "llvm/Analysis/InlineCost.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Transforms/IPO/DeadArgumentElimination.h"
+#include "llvm/Transforms/IPO/SCCP.h"
 #include "llvm/Transforms/Scalar/LowerMatrixIntrinsics.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 #include <array>
 
@@ -43,9 +48,9 @@ TargetLibraryInfoImpl engineLibrary(const Triple &triple) {
   return library;
 }
 
-} // namespace
-
-void optimizeLlvmModule(Module &module, TargetMachine &machine, int64_t level) {
+/// Runs the passes that `populate` adds.
+void runPasses(Module &module, TargetMachine &machine, int64_t level,
+               function_ref<void(PassBuilder &, ModulePassManager &)> populate) {
   PassInstrumentationCallbacks callbacks;
   callbacks.registerShouldRunOptionalPassCallback([](StringRef pass, const Any &unit) {
     const Function *function = functionOf(unit);
@@ -67,14 +72,52 @@ void optimizeLlvmModule(Module &module, TargetMachine &machine, int64_t level) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, callGraphs, modules);
 
-  const std::array levels{OptimizationLevel::O0, OptimizationLevel::O1, OptimizationLevel::O2,
-                          OptimizationLevel::O3};
   ModulePassManager passes;
+  populate(builder, passes);
+  passes.run(module, modules);
+}
+
+/// A call that returns a struct is slow to select, and each entry has one.
+void inlineIntoEntries(Module &module) {
+  for (Function &callee : make_early_inc_range(module)) {
+    auto *call = callee.hasOneUse() ? dyn_cast<CallInst>(callee.user_back()) : nullptr;
+    if (!call || call->getCalledFunction() != &callee || !callee.hasLocalLinkage() ||
+        call->getFunction()->hasLocalLinkage() || callee.hasFnAttribute(Attribute::NoInline) ||
+        !isInlineViable(callee).isSuccess())
+      continue;
+    InlineFunctionInfo info;
+    if (InlineFunction(*call, info, /*MergeAttributes=*/true, nullptr, /*InsertLifetime=*/false)
+            .isSuccess())
+      callee.eraseFromParent();
+  }
+}
+
+} // namespace
+
+void optimizeLlvmModule(Module &module, TargetMachine &machine, int64_t level) {
   // No back end knows the llvm.matrix intrinsics, which some lowerings of vector.contract give.
   if (any_of(module, [](const Function &one) { return one.getName().starts_with("llvm.matrix."); }))
-    passes.addPass(createModuleToFunctionPassAdaptor(LowerMatrixIntrinsicsPass()));
-  passes.addPass(builder.buildPerModuleDefaultPipeline(levels[std::clamp<int64_t>(level, 0, 3)]));
-  passes.run(module, modules);
+    runPasses(module, machine, level, [](PassBuilder &, ModulePassManager &passes) {
+      passes.addPass(createModuleToFunctionPassAdaptor(LowerMatrixIntrinsicsPass()));
+    });
+  // At level 0, only what saves the back end more time than it takes.
+  if (level == 0) {
+    inlineIntoEntries(module);
+    for_each(module, splitAggregates);
+    return;
+  }
+  runPasses(module, machine, level, [&](PassBuilder &builder, ModulePassManager &passes) {
+    const std::array levels{OptimizationLevel::O1, OptimizationLevel::O2, OptimizationLevel::O3};
+    passes.addPass(builder.buildPerModuleDefaultPipeline(levels[level - 1]));
+  });
+}
+
+void simplifyCalls(Module &module, TargetMachine &machine) {
+  for_each(module, splitAggregates);
+  runPasses(module, machine, 1, [](PassBuilder &, ModulePassManager &passes) {
+    passes.addPass(IPSCCPPass(IPSCCPOptions(/*AllowFuncSpec=*/false)));
+    passes.addPass(DeadArgumentEliminationPass());
+  });
 }
 
 } // namespace rt

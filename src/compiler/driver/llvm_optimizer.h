@@ -9,4 +9,8 @@ namespace rt {
 /// tiled, vectorized and unrolled, and get only its clean-ups.
 void optimizeLlvmModule(llvm::Module &module, llvm::TargetMachine &machine, int64_t level);
 
+/// Passes constants into functions and drops dead arguments, which cannot be done once they are in
+/// different modules.
+void simplifyCalls(llvm::Module &module, llvm::TargetMachine &machine);
+
 } // namespace rt

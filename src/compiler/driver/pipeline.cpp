@@ -17,6 +17,8 @@ namespace rt {
 namespace {
 
 constexpr StringRef kCpuPipeline = "rt-import,rt-graph,rt-cpu";
+/// rt-lower imports, bufferizes and makes plain loops.
+constexpr StringRef kLevelZeroPipeline = "";
 constexpr StringRef kGpuPipeline = "rt-import,rt-graph,rt-gpu";
 
 bool isNameCharacter(char character) {
@@ -195,7 +197,9 @@ FailureOr<Pipeline> parsePipeline(Session &session, StringRef text, bool forGpu)
   if (text == "reference")
     return Pipeline();
   if (text == "default")
-    text = forGpu ? kGpuPipeline : kCpuPipeline;
+    text = forGpu                            ? kGpuPipeline
+           : session.options().optLevel == 0 ? kLevelZeroPipeline
+                                             : kCpuPipeline;
   FailureOr<Pipeline> pipeline = PipelineReader(session, text).read();
   if (failed(pipeline))
     return failure();

@@ -1,7 +1,5 @@
 #include "compiler/driver/session.h"
 
-#include "compiler/driver/context.h"
-
 using namespace mlir;
 
 namespace rt {
@@ -15,8 +13,8 @@ constexpr size_t kMaxSourceWithPrintedResources = size_t{1} << 20;
 
 } // namespace
 
-Session::Session(const CompileRequest &request, const StepObserver &onStep)
-    : request_(request), onStep_(onStep), context_(createContext()), diagnostics_(context_.get()) {
+Session::Session(const CompileRequest &request, const StepObserver &onStep, MLIRContext *context)
+    : request_(request), onStep_(onStep), context_(context), diagnostics_(context) {
   currentSession = this;
 }
 

@@ -19,7 +19,7 @@ namespace rt {
 /// The state of one compile. It belongs to the thread that made it.
 class Session {
 public:
-  Session(const CompileRequest &request, const StepObserver &onStep);
+  Session(const CompileRequest &request, const StepObserver &onStep, mlir::MLIRContext *context);
   ~Session();
   Session(const Session &) = delete;
   Session &operator=(const Session &) = delete;
@@ -29,7 +29,7 @@ public:
 
   const CompileRequest &request() const { return request_; }
   const Options &options() const { return request_.options; }
-  mlir::MLIRContext *context() const { return context_.get(); }
+  mlir::MLIRContext *context() const { return context_; }
   Diagnostics &diagnostics() { return diagnostics_; }
   CapturedOutput &output() { return output_; }
   const StepTimer &timer() const { return timer_; }
@@ -62,7 +62,7 @@ private:
   const StepObserver &onStep_;
   std::deque<std::string> keptTexts_;
   CapturedOutput output_;
-  std::unique_ptr<mlir::MLIRContext> context_;
+  mlir::MLIRContext *context_;
   Diagnostics diagnostics_;
   StepTimer timer_;
   rt_code failureCode_ = RT_ERROR_COMPILE;
@@ -70,7 +70,7 @@ private:
   std::optional<std::string> dump_;
   bool stopped_ = false;
 
-public: // after the context, which must outlive their ops
+public:
   Schedules schedules;
   /// The current target's copy of the payload.
   mlir::ModuleOp module;

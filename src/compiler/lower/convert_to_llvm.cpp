@@ -5,6 +5,7 @@
 #include "compiler/lower/rewriting.h"
 #include "compiler/lower/steps.h"
 #include "compiler/math/libm.h"
+#include "compiler/per_context.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -72,6 +73,8 @@ LogicalResult lowerLoops(ModuleOp module) {
     outermost.push_back(op);
     return WalkResult::skip();
   });
+  if (outermost.empty())
+    return success();
   // Each splits its block. From the front, that would move the same ops again and again.
   std::ranges::reverse(outermost);
 
@@ -84,22 +87,36 @@ LogicalResult lowerLoops(ModuleOp module) {
   return applyPartialConversion(outermost, target, std::move(patterns));
 }
 
-LogicalResult convertOps(ModuleOp module) {
-  LLVMTypeConverter converter(module.getContext());
+struct ConversionPatterns {
+  explicit ConversionPatterns(MLIRContext *context) : converter(context) {
+    RewritePatternSet patterns(context);
+    arith::populateArithToLLVMConversionPatterns(converter, patterns);
+    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+    index::populateIndexToLLVMConversionPatterns(converter, patterns);
+    ub::populateUBToLLVMConversionPatterns(converter, patterns);
+    populateComplexToLLVMConversionPatterns(converter, patterns);
+    populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
+    populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
+    populateMathToLLVMConversionPatterns(converter, patterns);
+    populateVectorToLLVMConversionPatterns(converter, patterns);
+    populateX86VectorLegalizeForLLVMExportPatterns(converter, patterns);
+    frozen = std::move(patterns);
+  }
+  LLVMTypeConverter converter;
   SymbolTableCollection symbols;
-  RewritePatternSet patterns(module.getContext());
+  FrozenRewritePatternSet frozen;
+};
+
+LogicalResult convertOps(ModuleOp module) {
+  auto &patterns = perContext<ConversionPatterns>(module.getContext());
   LLVMConversionTarget target(*module.getContext());
-  arith::populateArithToLLVMConversionPatterns(converter, patterns);
-  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-  index::populateIndexToLLVMConversionPatterns(converter, patterns);
-  ub::populateUBToLLVMConversionPatterns(converter, patterns);
-  populateComplexToLLVMConversionPatterns(converter, patterns);
-  populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);
-  populateFuncToLLVMConversionPatterns(converter, patterns, &symbols);
-  populateMathToLLVMConversionPatterns(converter, patterns);
-  populateVectorToLLVMConversionPatterns(converter, patterns);
-  populateX86VectorLegalizeForLLVMExportPatterns(converter, patterns);
-  if (failed(applyPartialConversion(module, target, std::move(patterns), withoutRollback())))
+  const LogicalResult converted =
+      applyPartialConversion(module, target, patterns.frozen, withoutRollback());
+  module.walk([&](Operation *op) {
+    if (op->hasTrait<OpTrait::SymbolTable>())
+      patterns.symbols.invalidateSymbolTable(op);
+  });
+  if (failed(converted))
     return failure();
   reconcileUnrealizedCasts(collect<UnrealizedConversionCastOp>(module));
   return success();

@@ -67,6 +67,33 @@ private:
   Populate populate_;
 };
 
+/// Runs one of upstream's passes only if the module has an op of the dialect that it lowers.
+class IfUsed : public PassWrapper<IfUsed, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(IfUsed)
+  using Create = std::unique_ptr<Pass> (*)();
+
+  IfUsed(StringRef dialect, Create create) : dialect_(dialect), create_(create) {}
+  StringRef getArgument() const override { return "rt-lower-leftovers"; }
+
+  void runOnOperation() override {
+    const Dialect *dialect = getContext().getLoadedDialect(dialect_);
+    const auto isOfDialect = [&](Operation *op) {
+      return op->getDialect() == dialect ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    if (!getOperation().walk(isOfDialect).wasInterrupted())
+      return markAllAnalysesPreserved();
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(create_());
+    if (failed(runPipeline(passes, getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  StringRef dialect_;
+  Create create_;
+};
+
 void addStep(OpPassManager &passes, StringRef name, Step::Body body) {
   passes.addPass(std::make_unique<Step>(name, body));
 }
@@ -92,8 +119,8 @@ void populateFirstHalf(OpPassManager &passes) {
   addStep(passes, "rt-move-to-host", lower::moveToHost);
   // Before the loops are made: a linalg op's own loads are covered by its shape checks.
   addElementChecksStep(passes);
-  passes.addPass(createConvertLinalgToLoopsPass());
-  passes.addPass(createLowerAffinePass());
+  passes.addPass(std::make_unique<IfUsed>("linalg", createConvertLinalgToLoopsPass));
+  passes.addPass(std::make_unique<IfUsed>("affine", createLowerAffinePass));
   addStep(passes, "rt-mark-device-buffers", device::markDeviceBuffers);
   addMemoryPlanStep(passes);
   addStep(passes, "rt-export-functions", lower::exportFunctions);

@@ -3,6 +3,7 @@
 //   func @f(%x: tensor<4xf32>) -> tensor<4xf32>       func @f(%x: memref<4xf32>) -> memref<4xf32>
 //     %e = tensor.empty()                        =>     %y = memref.alloc()
 //     %y = linalg.exp ins(%x) outs(%e)                  linalg.exp ins(%x) outs(%y)
+#include "compiler/memory/canonicalize.h"
 #include "compiler/memory/passes.h"
 #include "compiler/memory/tensor_rewrites.h"
 
@@ -68,9 +69,9 @@ struct BufferizePass : PassWrapper<BufferizePass, OperationPass<ModuleOp>> {
     // An update in place leaves a copy between two equal views, which these find and drop.
     OpPassManager cleanup(func::FuncOp::getOperationName());
     addRepairFor("one-shot-bufferize", cleanup);
-    cleanup.addPass(createCanonicalizerPass());
+    cleanup.addPass(createQuickCanonicalizePass());
     cleanup.addPass(createCSEPass());
-    cleanup.addPass(createCanonicalizerPass());
+    cleanup.addPass(createQuickCanonicalizePass());
     for (func::FuncOp function : functions)
       if (failed(runPipeline(cleanup, function)))
         return signalPassFailure();

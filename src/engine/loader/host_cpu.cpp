@@ -8,6 +8,7 @@
 #include "llvm/TargetParser/Triple.h"
 
 #include <optional>
+#include <sys/auxv.h>
 
 namespace rt {
 namespace {
@@ -20,6 +21,11 @@ bool hostHas(const std::string &feature) {
     // LLVM has names for these, but does not probe for what every x86-64 has.
     for (const char *universal : {"x87", "nopl", "64bit"})
       (*found)[universal] = true;
+#elif defined(__aarch64__)
+    // LLVM probes for few of these.
+#define RT_FEATURE(name, word, bits) (*found)[name] = (getauxval(word) & (bits)) == (bits);
+#include "artifact/aarch64_features.def"
+#undef RT_FEATURE
 #endif
     return found;
   }();
@@ -39,6 +45,12 @@ std::string obstacleTo(const Variant &variant) {
   return missing;
 }
 
+/// As the `target` option names it.
+std::string processorOf(const Variant &variant) {
+  return variant.cpu == "generic" && llvm::Triple(variant.triple).isAArch64() ? "aarch64"
+                                                                              : variant.cpu;
+}
+
 bool isFor(const DeviceCode &code, const Device *device) {
   if (!device)
     return code.imageFormat.empty();
@@ -51,7 +63,7 @@ bool isFor(const DeviceCode &code, const Device *device) {
   for (const Variant &variant : variants) {
     const DeviceCode &code = variant.device;
     targets += targets.empty() ? "" : ", ";
-    targets += code.imageFormat.empty() ? "cpu:" + variant.cpu
+    targets += code.imageFormat.empty() ? "cpu:" + processorOf(variant)
                                         : targetName(code.imageFormat, code.architecture);
   }
   std::string wanted =
@@ -74,7 +86,7 @@ size_t chooseVariant(const std::vector<Variant> &variants, const Device *device)
     if (!isFor(variants[i].device, device))
       continue;
     if (std::string obstacle = obstacleTo(variants[i]); !obstacle.empty())
-      obstacles += "its code for " + variants[i].cpu + " " + obstacle + "; ";
+      obstacles += "its code for " + processorOf(variants[i]) + " " + obstacle + "; ";
     else if (!best || variants[i].features.size() > variants[*best].features.size())
       best = i;
   }

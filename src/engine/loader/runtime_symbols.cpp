@@ -1,5 +1,10 @@
 #include "engine/loader/runtime_symbols.h"
 
+// AArch64 has instructions for them, so its libgcc has none.
+#if defined(__aarch64__)
+#define RT_WITHOUT_F16_HELPERS
+#endif
+
 // Each is declared under a name of ours and with no type, since only its address is wanted. The
 // linker finds it in libm, libc, libgcc or bfloat_helpers.cpp.
 #define RT_SYMBOL(name)                                                                            \

@@ -1,0 +1,44 @@
+#include "compiler/driver/code_emitter.h"
+
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+
+using namespace llvm;
+
+namespace rt {
+namespace {
+
+std::unique_ptr<legacy::PassManager> passesFor(TargetMachine &machine, raw_pwrite_stream &stream,
+                                               CodeGenFileType type) {
+  auto passes = std::make_unique<legacy::PassManager>();
+  if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
+    report_fatal_error("LLVM cannot emit code for this target");
+  return passes;
+}
+
+} // namespace
+
+std::unique_ptr<CodeEmitter> CodeEmitter::clone() const {
+  return std::make_unique<CodeEmitter>(
+      std::unique_ptr<TargetMachine>(machine_->getTarget().createTargetMachine(
+          machine_->getTargetTriple(), machine_->getTargetCPU(), machine_->getTargetFeatureString(),
+          machine_->Options, machine_->getRelocationModel(), machine_->getCodeModel(),
+          machine_->getOptLevel())));
+}
+
+std::string CodeEmitter::emitObject(Module &module) {
+  if (!passes_)
+    passes_ = passesFor(*machine_, stream_, CodeGenFileType::ObjectFile);
+  object_.clear();
+  passes_->run(module);
+  return object_.str().str();
+}
+
+std::string CodeEmitter::emitAssembly(Module &module) {
+  SmallString<0> text;
+  raw_svector_ostream stream(text);
+  passesFor(*machine_, stream, CodeGenFileType::AssemblyFile)->run(module);
+  return text.str().str();
+}
+
+} // namespace rt
