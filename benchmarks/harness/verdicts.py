@@ -18,7 +18,7 @@ RATIO_GOALS = (
     ("Compiling a kernel against IREE", "kernel compile", "kernel compile, IREE", 3),
     ("Compiling a model against IREE", "model compile", "model compile, IREE", 3),
     ("Compiling at `opt_level=0` against stock", "small compile", "small compile, stock", 1),
-    ("A cache hit against a kernel's compile", "cache hit", "kernel compile", 20),
+    ("A cache hit against a kernel's compile", "cache hit", "cache miss", 20),
 )
 MANY_MODULES = "bytes for 10,000 modules"
 
