@@ -41,7 +41,7 @@ TIDY_FILES = $(filter-out src/compiler/% $(TARGET_FILES),$(filter %.c %.cpp,$(FI
   $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
-.PHONY: build demo test test-models pocl lint format bench sanitize fuzz install clean help
+.PHONY: build demo test test-models test-suite pocl lint format bench sanitize fuzz install clean help
 .PHONY: build-packages lint-packages sanitizer-packages
 .NOTPARALLEL:
 
@@ -57,6 +57,10 @@ test: build pocl .venv/frameworks-installed ## Run the tests; TESTS=regex picks 
 
 test-models: build .venv/frameworks-installed ## Download pretrained models and check their results
 	RT_PRETRAINED=1 PYTHONPATH=build/python $(PYTHON) -m pytest -v -s tests/frontends/test_models.py
+
+test-suite: build .venv/suite-installed ## Run torch-mlir's suite from TORCH_MLIR=checkout, beside RefBackend
+	PYTHONPATH=build/python $(PYTHON) tests/torch_mlir_suite/run.py \
+	  "$${TORCH_MLIR:?set it to a clone of torch-mlir}" --jobs $(JOBS) --rerun all $(ARGS)
 
 # PoCL 7 reads SPIR-V as it is. Debian 12's needs tests/gpus/old_pocl to translate it.
 pocl: ## Install PoCL for the test Intel GPU: Debian's, and PoCL 7 too if micromamba is present
@@ -117,6 +121,10 @@ build/build.ninja: Makefile .venv/installed | build-packages
 	touch $@
 
 .venv/frameworks-installed: tests/requirements.txt .venv/installed
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+.venv/suite-installed: tests/torch_mlir_suite/requirements.txt .venv/frameworks-installed
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 

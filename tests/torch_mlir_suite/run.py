@@ -16,8 +16,7 @@ from isolation import run_isolated
 from verdicts import Verdicts
 
 STAGES = ["export", "refbackend", "libruntime"]
-# RefBackend's code can write out of bounds, which must not spoil the next test.
-TESTS_PER_CHILD = {"export": 200, "refbackend": 1, "libruntime": 200}
+TESTS_PER_CHILD = 200
 
 
 def parse_arguments():
@@ -85,8 +84,11 @@ def run_stage(stage, tests, arguments):
     work = work_of(stage, tests, arguments)
     # A collection in a child would copy all the pages that it shares with this process.
     gc.freeze()
-    results = run_isolated(pending, work, arguments.jobs, TESTS_PER_CHILD[stage])
+    results = run_isolated(pending, work, arguments.jobs, TESTS_PER_CHILD)
     for count, (name, failure) in enumerate(results, 1):
+        # RefBackend's code can write out of bounds, so an earlier test may be to blame.
+        if stage == "refbackend" and failure and failure.startswith(("crash", "wrong result")):
+            [(_, failure)] = run_isolated([tests[name]], work, 1, 1)
         verdicts.record(name, failure)
         verdict = "FAIL" if failure else "pass"
         print(f"{stage} {count}/{len(pending)} {verdict} {name}", file=sys.stderr, flush=True)
