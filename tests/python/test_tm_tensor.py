@@ -75,14 +75,19 @@ def test_scatter_applies_repeated_indices_in_order(compile_f):
     same(original, i32([[0, 1, 2], [3, 4, 5]]))
 
 
-@pytest.mark.parametrize("unique", [False, True])
-def test_scatter_of_rows(compile_f, unique):
-    rows = RANDOM.choice(400, (300, 1), replace=not unique)
+def test_scatter_does_not_trust_a_claim_of_unique_indices(compile_f):
+    f = compile_f(scatter("?", "?", [0], unique=True))
+    indices = RANDOM.integers(0, 3, (200_000, 1))
+    same(f(np.ones(len(indices), np.int32), indices, i32([0] * 3)), i32(np.bincount(indices[:, 0])))
+
+
+def test_scatter_of_rows(compile_f):
+    rows = RANDOM.integers(0, 400, (300, 1))
     updates = RANDOM.integers(-9, 9, (300, 601), np.int32)
     actual = RANDOM.integers(-9, 9, (400, 601), np.int32)
     expected = actual.copy()
     np.add.at(expected, rows[:, 0], updates)
-    compile_f(scatter("?x?", "?x?", [0], unique, kind="memref"))(updates, rows, actual)
+    compile_f(scatter("?x?", "?x?", [0], kind="memref"))(updates, rows, actual)
     same(actual, expected)
 
 
@@ -122,7 +127,9 @@ def test_sort_keeps_the_order_of_ties(compile_f, axis, predicate):
         same(values, np.take_along_axis(x, order, axis))
 
 
-@pytest.mark.parametrize(("predicate", "order"), [("ole", [4, 2, 0, 5, 1, 3]), ("oge", [1, 3, 5, 0, 2, 4])])
+@pytest.mark.parametrize(
+    ("predicate", "order"), [("ole", [4, 2, 0, 5, 1, 3]), ("oge", [1, 3, 5, 0, 2, 4])]
+)
 def test_sort_takes_nan_as_the_greatest(compile_f, predicate, order):
     x, indices = f32([[3, np.nan, 2, np.nan, 1, np.inf]]), np.arange(6)[None]
     compile_f(sort(1, f"cmpf {predicate}", "f32", "memref"))(x, indices)

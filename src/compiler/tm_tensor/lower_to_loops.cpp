@@ -68,31 +68,21 @@ public:
         sizes(emit.sizesOf(updates)), rank(cast<MemRefType>(original.getType()).getRank()),
         windowStart(rank + 1 - std::ssize(sizes)) {}
 
+  // The updates stay in order even with `unique_indices`, which torch-mlir sets on any index_put
+  // that does not accumulate. Threads share the last dimension, if no index moves it.
   void build() {
     Values begins(sizes.size(), emit.index(0)), ends = sizes;
-    auto share = [&](size_t loop, int64_t step) {
-      emit.inParallel(sizes[loop], emit.index(step), [&](ValueRange first) {
-        begins[loop] = first[0];
-        ends[loop] = emit.min(emit.add(first[0], emit.index(step)), sizes[loop]);
-        applyUpdates(begins, ends);
-      });
-    };
-    if (op.getUniqueIndices() && windowsAreApart())
-      share(0, 1);
-    else if (windowStart < rank && !llvm::is_contained(op.getDimensionMap(), rank - 1))
-      share(sizes.size() - 1, kStripe);
-    else
+    if (windowStart == rank || llvm::is_contained(op.getDimensionMap(), rank - 1))
+      return applyUpdates(begins, ends);
+    Value stripe = emit.index(kStripe);
+    emit.inParallel(sizes.back(), stripe, [&](ValueRange first) {
+      begins.back() = first[0];
+      ends.back() = emit.min(emit.add(first[0], stripe), sizes.back());
       applyUpdates(begins, ends);
-  }
-
-private:
-  /// Whether different indices mean different elements.
-  bool windowsAreApart() {
-    return llvm::all_of(op.getDimensionMap(), [&](int64_t dimension) {
-      return dimension < windowStart || isOneInteger(sizes[dimension - windowStart + 1]);
     });
   }
 
+private:
   void applyUpdates(ValueRange begins, ValueRange ends) {
     emit.forEach(begins[0], ends[0], [&](Value update) {
       Values corner(rank, emit.index(0));
