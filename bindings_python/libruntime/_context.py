@@ -61,7 +61,8 @@ class Context:
         with reported(), _foreign.scratch_file() as file:
             settings = self._defaults | options
             _foreign.export_model(model, args, kwargs, dynamic_shapes, file, settings)
-            return self.compile(Path(file.name), **{"source_name": "the model"} | options)
+            options.setdefault("source_name", "the model")
+            return self.compile(Path(file.name), **options)
 
     def load(self, path: Source, *, imports: Imports | None = None, **options: Any) -> Module:
         """See `libruntime.load`."""

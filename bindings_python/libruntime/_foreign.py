@@ -102,7 +102,7 @@ def import_source(source: str | bytes, output: IO[bytes], options: Mapping[str, 
     if ending.returncode == 0:
         return
     message = ending.stderr.decode(errors="replace").strip()
-    if (code := ending.returncode - failure.STATUS_BASE) in iter(Code):
+    if (code := ending.returncode - failure.STATUS_BASE) in map(int, Code):
         raise Error(message, code)
     how = failure.describe_ending(ending.returncode)
     raise Error(f"{name}: the importer crashed ({how})\n{message}".strip(), Code.COMPILER_CRASH)

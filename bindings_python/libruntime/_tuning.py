@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -107,7 +108,11 @@ def _execute(words: list[str]) -> None:
     program = package / "rt" if (package / "rt").exists() else package.parents[1] / "bin" / "rt"
     try:
         done = subprocess.run(
-            [program, *words], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False
+            [program, *words],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            check=False,
+            env={"RT_PYTHON": sys.executable, **os.environ},
         )
     except ValueError as error:
         raise Error(f"cannot pass the arguments on: {error}") from error

@@ -49,6 +49,50 @@ def test_external_weights_and_a_dynamic_batch(dense, capfd):
         np.testing.assert_allclose(main(x), on_onnx_runtime(dense, x)[0], atol=1e-5)
 
 
+def test_an_old_attention_layer_at_any_batch_and_length():
+    model = model_from(
+        """g (int64[N, S] tokens) => (float[N, S, 12] y) {
+          x = Gather (table, tokens)
+          sizes = Shape (tokens)
+          length = Gather (sizes, one)
+          positions = Slice (all_positions, zero, length, one)
+          places = Gather (table, positions)
+          placed = Add (x, places)
+          p = MatMul (placed, w)
+          by_head = Concat <axis = 0> (sizes, heads)
+          h = Reshape (p, by_head)
+          q = Transpose <perm = [0, 2, 1, 3]> (h)
+          k = Transpose <perm = [0, 2, 3, 1]> (h)
+          scores = MatMul (q, k)
+          weights = Softmax <axis = 3> (scores)
+          mixed = MatMul (weights, q)
+          t = Transpose <perm = [0, 2, 1, 3]> (mixed)
+          whole = Concat <axis = 0> (sizes, width)
+          y = Reshape (t, whole)
+        }""",
+        opset=11, table=floats(500, 12), w=floats(12, 12) / 4, heads=np.int64([3, 4]), width=np.int64([12]),
+        all_positions=np.arange(30)[None], zero=np.int64([0]), one=np.int64([1]),
+    )  # fmt: skip
+    main = rt.compile(model.SerializeToString())["main"]
+    for shape in [(1, 1), (3, 19)]:
+        tokens = RANDOM.integers(-500, 500, shape)
+        np.testing.assert_allclose(main(tokens), on_onnx_runtime(model, tokens)[0], atol=1e-5)
+    with pytest.raises(rt.Error, match="Gather 'x': index 500 is out of bounds"):
+        main(np.int64([[500]]))
+
+
+def test_unsigned_bytes():
+    model = model_from(
+        """g (uint8[5] x, uint8[5] y) => (uint8[5] a, uint8[5] b, bool[5] c, uint8[5] d, int64[1] e) {
+          a = Max (x, y)  b = Div (x, y)  c = Less (x, y)  d = Add (x, y)  e = ArgMax (x)
+        }"""
+    )
+    inputs = np.uint8([1, 200, 255, 128, 7]), np.uint8([130, 3, 254, 127, 7])
+    results = rt.compile(model.SerializeToString())["main"](*inputs)
+    for got, expected in zip(results, on_onnx_runtime(model, *inputs), strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
 def test_the_command_line(dense, program, tmp_path):
     x = floats(3, 70)
     np.save(tmp_path / "x.npy", x)
@@ -125,9 +169,22 @@ def test_torch_dialect_ir(program):
       return %y : {BYTES}
     }}"""
     done = program("rt", "run", "-", "[[1, 200, 255]]", input=operator, text=True)
-    assert "1, 200, 255" in " ".join(done.stdout.split()), done.stderr
+    assert (done.stdout, done.stderr) == ("[[  1 200 255]]\n", "")
     with pytest.raises(rt.Error, match="m.mlir.*2:12.*onnx.Unheard"):
         rt.compile(operator.replace("Cast", "Unheard"), source_name="m.mlir")
+
+
+def test_a_crash_in_torch_mlir_is_an_error_that_names_the_op(capfd):
+    source = f"""func.func @f(%x: {BYTES}) -> {BYTES} {{
+      %two = torch.constant.int 2
+      %y = torch.aten.bitwise_not %x : {BYTES} -> {BYTES}
+      %z = torch.aten.mul.Scalar %y, %two : {BYTES}, !torch.int -> {BYTES}
+      return %z : {BYTES}
+    }}"""
+    with pytest.raises(rt.Error, match="4: torch.aten.mul.Scalar: torch-mlir crashed") as caught:
+        rt.compile(source)
+    assert caught.value.code == rt.Code.COMPILER_CRASH
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_comment_does_not_make_ir_foreign(program):

@@ -157,6 +157,26 @@ def test_gradients_are_right_when_they_are_on(compiles):
     assert compiles == [1]
 
 
+def test_the_fused_layers_of_torch_nn():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+    padding = torch.arange(5) >= torch.tensor([[5], [3]])
+
+    def f(x):
+        y = layer(x, src_key_padding_mask=padding)
+        return layer.self_attn(y, y, y)
+
+    x = torch.randn(2, 5, 8)
+    assert_close(ours(f)(x), f(x))
+
+
+def test_scans_sorts_and_scatters():
+    def f(x, rows):
+        return x.cumsum(1), x.sort(-1), x.index_put((rows,), x[:2] * 2)
+
+    x, rows = torch.randn(4, 5), torch.tensor([3, 0])
+    assert_close(ours(f)(x, rows), f(x, rows))
+
+
 @torch.library.custom_op("libruntime_tests::triple", mutates_args=())
 def triple(x: torch.Tensor) -> torch.Tensor:
     return x * 3

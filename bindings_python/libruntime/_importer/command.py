@@ -1,7 +1,6 @@
 """The importer's process."""
 
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
@@ -20,14 +19,13 @@ def main(source: str, name: str, seconds: str) -> NoReturn:
     # Whatever the libraries print must reach neither the bytecode nor the user.
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     def fail(message: str, code: int) -> NoReturn:
         os.write(messages, f"{name}: {message}\n".encode(errors="surrogateescape"))
         os._exit(failure.STATUS_BASE + code)
 
     too_long = ("importing took longer than max_compile_seconds", failure.LIMIT)
-    limit = min(float(seconds), threading.TIMEOUT_MAX / 2, 1e6)
+    limit = min(float(seconds), failure.MOST_SECONDS)
     watchdog = threading.Timer(limit + _GRACE_SECONDS, fail, too_long)
     watchdog.daemon = True
     watchdog.start()

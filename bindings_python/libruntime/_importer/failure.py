@@ -8,6 +8,8 @@ import sys
 COMPILE, COMPILER_CRASH, OUT_OF_MEMORY, LIMIT, IO, UNAVAILABLE = 3, 4, 7, 8, 10, 11
 # The importer's process exits with this plus the code.
 STATUS_BASE = 100
+# A longer time limit would overflow poll().
+MOST_SECONDS = 1e6
 
 
 class Failure(Exception):

@@ -10,9 +10,11 @@ from onnx import ModelProto, NodeProto, numpy_helper
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
-from . import lowering, onnx_quantization, signature
+from . import linalg_ops, lowering, onnx_direct, onnx_quantization, signature
 from .failure import Failure
 from .onnx_graph import describe, graphs_in, rewrite
+from .onnx_repairs import REPAIRS
+from .onnx_types import with_types
 from .onnx_weights import WIDENED, Array, take_weights
 
 # From here on, shape inference follows sizes through Shape, Gather and Concat into Reshape.
@@ -62,10 +64,10 @@ def _prepared(model: ModelProto) -> ModelProto:
     if next((e.version for e in model.opset_import if not e.domain), _LEAST_OPSET) < _LEAST_OPSET:
         with contextlib.suppress(RuntimeError, onnx.version_converter.ConvertError):
             model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
-    model = _with_types(model)
-    if rewrite(model.graph, onnx_quantization.ARITHMETIC):
+    model = with_types(model)
+    if rewrite(model.graph, onnx_quantization.ARITHMETIC | REPAIRS):
         _widen_nibbles(model)
-        model = _with_types(model)
+        model = with_types(model)
     return model
 
 
@@ -87,27 +89,6 @@ def _check(model: ModelProto) -> None:
     for value in model.graph.input:
         if not value.type.tensor_type.HasField("shape"):
             raise Failure(f"the input '{value.name}' is not a tensor of known rank")
-
-
-def _with_types(model: ModelProto) -> ModelProto:
-    try:
-        model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
-    except onnx.shape_inference.InferenceError as error:
-        raise Failure(f"its shapes or types do not agree: {str(error).splitlines()[0]}") from None
-    # torch-mlir would take a value of unknown rank for a scalar.
-    graph = model.graph
-    types = {value.name: value.type for value in (*graph.value_info, *graph.output)}
-    used = {name for node in graph.node for name in node.input} | {v.name for v in graph.output}
-    for node in graph.node:
-        for name in filter(None, used.intersection(node.output)):
-            type = types.get(name)
-            if type is None and node.domain:
-                raise Failure(f"{describe(node)}: the op is not supported")
-            if type is None or (
-                type.HasField("tensor_type") and not type.tensor_type.HasField("shape")
-            ):
-                raise Failure(f"{describe(node)}: the rank of its output '{name}' is not known")
-    return model
 
 
 def _widen_nibbles(model: ModelProto) -> None:
@@ -139,9 +120,21 @@ class _NodeImporter(onnx_importer.NodeImporter):  # type: ignore[misc]
 
     def import_node(self, node: NodeProto) -> None:
         try:
-            super().import_node(node)
+            if not self._write_directly(node):
+                super().import_node(node)
         except Exception as error:
             reason = (str(error) or repr(error)).splitlines()[0]
             raise Failure(f"{describe(node)}: {reason}") from None
         if (made := next((self._nv_map[n] for n in node.output if n), None)) is not None:
             made.owner.location = lowering.place(describe(node))
+
+    def _write_directly(self, node: NodeProto) -> bool:
+        type_of = self._gi.find_type_proto_for_name
+        if not onnx_direct.is_candidate(node, type_of, self._gi.input_map):
+            return False
+        with ir.InsertionPoint(self._b), lowering.place(describe(node)):
+            result = onnx_direct.write_directly(node, type_of, self._nv_map.__getitem__)
+            if result is not None:
+                type = self._cc.type_proto_to_type(type_of(node.output[0]))
+                self._nv_map[node.output[0]] = linalg_ops.from_builtin(result, type)
+        return result is not None

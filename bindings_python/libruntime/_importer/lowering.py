@@ -6,11 +6,13 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import IO
 
 from torch_mlir import _mlir_libs, ir
 from torch_mlir.dialects import torch as torch_dialect
+from torch_mlir.passmanager import PassManager
 
-from .failure import COMPILER_CRASH, LIMIT, UNAVAILABLE, Failure, describe_ending
+from .failure import COMPILER_CRASH, LIMIT, MOST_SECONDS, UNAVAILABLE, Failure, describe_ending
 
 FROM_ONNX = "torch-onnx-to-torch-backend-pipeline"
 FROM_FX = "func.func(torch-match-quantized-custom-ops),torchdynamo-export-to-torch-backend-pipeline"
@@ -26,6 +28,10 @@ _MOST_MESSAGE_CHARACTERS = 400
 def new_context() -> ir.Context:
     context = ir.Context()
     torch_dialect.register_dialect(context)
+    # The bindings have no way to load tm_tensor, other than a pass that needs it.
+    empty = ir.Module.create(ir.Location.unknown(context))
+    loader = PassManager.parse("builtin.module(func.func(convert-torch-to-tmtensor))", context)
+    loader.run(empty.operation)
     return context
 
 
@@ -41,11 +47,12 @@ def functions_of(module: ir.Module) -> list[ir.Operation]:
 
 def lower(module: ir.Module, first_passes: str, seconds: float) -> ir.Module:
     """The module in linalg on tensors. `first_passes` bring it to torch-mlir's backend form."""
-    with tempfile.TemporaryDirectory(prefix="libruntime-") as folder:
-        run = _Run(f"builtin.module({first_passes},{_TO_LINALG})", Path(folder), seconds)
+    # These have no names, so nothing is left behind however the process ends.
+    with tempfile.TemporaryFile() as input, tempfile.TemporaryFile() as output:
+        run = _Run(f"builtin.module({first_passes},{_TO_LINALG})", input, output, seconds)
         ending = run.on(module.operation)
         if ending.returncode == 0:
-            return ir.Module.parseFile(str(run.output), module.context)
+            return ir.Module.parseFile(f"/proc/self/fd/{output.fileno()}", module.context)
         if ending.returncode > 0 and (error := _ERROR.search(ending.stderr)):
             raise Failure(_reworded(*error.groups()))
         culprit = _first_op_that_crashes(module, run)
@@ -54,9 +61,9 @@ def lower(module: ir.Module, first_passes: str, seconds: float) -> ir.Module:
 
 
 class _Run:
-    def __init__(self, pipeline: str, folder: Path, seconds: float) -> None:
-        self.input, self.output = folder / "torch.mlirbc", folder / "linalg.mlirbc"
-        self.deadline = time.monotonic() + seconds
+    def __init__(self, pipeline: str, input: IO[bytes], output: IO[bytes], seconds: float) -> None:
+        self.input, self.output = input, output
+        self.deadline = time.monotonic() + min(seconds, MOST_SECONDS)
         self.command = [
             str(_OPT),
             f"--pass-pipeline={pipeline}",
@@ -64,18 +71,20 @@ class _Run:
             "--mlir-print-op-on-diagnostic=false",
             "--disable-symbolication",
             "--emit-bytecode",
-            f"-o={self.output}",
-            str(self.input),
+            "/proc/self/fd/0",
         ]
 
     def on(self, module: ir.Operation) -> "subprocess.CompletedProcess[str]":
-        with self.input.open("wb") as file:
-            module.write_bytecode(file)
+        self.input.seek(0)
+        module.write_bytecode(self.input)
+        self.input.truncate()
+        self.input.flush()
         try:
             return subprocess.run(
                 self.command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
+                stdin=self.input,
+                stdout=self.output,
+                stderr=subprocess.PIPE,
                 errors="replace",
                 timeout=self.deadline - time.monotonic(),
             )

@@ -41,14 +41,19 @@ class Editor:
             value.name: value.type.tensor_type
             for value in (*graph.input, *graph.output, *graph.value_info)
         }
+        self._producers = {name: node for node in graph.node for name in node.output}
         if outer:
             self._constants = outer._constants | self._constants
             self._types = outer._types | self._types
 
+    def producer(self, name: str) -> NodeProto:
+        """An empty node, if no node of this graph makes the value."""
+        return self._producers.get(name, NodeProto())
+
     def element_type(self, name: str) -> int:
         if name in self._constants:
             return self._constants[name].data_type
-        return self._types[name].elem_type
+        return self._types[name].elem_type if name in self._types else TensorProto.UNDEFINED
 
     def shape(self, name: str) -> list[int | None]:
         if name in self._constants:

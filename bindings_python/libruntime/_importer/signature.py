@@ -23,6 +23,12 @@ def integer(value: int, type: ir.Type) -> ir.Value:
     return emit("arith.constant", [], type, value=ir.IntegerAttr.get(type, value))
 
 
+def compare(predicate: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    number = ["eq", "ne", "slt", "sle", "sgt", "sge"].index(predicate)
+    kind = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), number)
+    return emit("arith.cmpi", [left, right], ir.IntegerType.get_signless(1), predicate=kind)
+
+
 def size_of(tensor: ir.Value, dimension: int) -> ir.Value:
     index = ir.IndexType.get()
     return emit("tensor.dim", [tensor, integer(dimension, index)], index)

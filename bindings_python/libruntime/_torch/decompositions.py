@@ -10,6 +10,7 @@ from torch._ops import OpOverload
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from .._importer.lowering import new_context
+from . import transformer_layers
 from .nodes import aten
 from .rewrites import EXPANSIONS
 
@@ -38,9 +39,8 @@ def for_compile() -> Table:
         and not op.name().startswith(("aten::sym_", "aten::_assert", "aten::lift_fresh"))
         and op not in (aten._local_scalar_dense.default, aten._unsafe_index_put.default)
     }
-    return _without_kept(
-        unknown | get_decomposition_table() | get_decompositions(_BETTER_IN_PYTORCH)
-    )
+    chosen = get_decomposition_table() | get_decompositions(_BETTER_IN_PYTORCH)
+    return _without_kept(unknown | chosen | transformer_layers.DECOMPOSITIONS)
 
 
 def for_export() -> Table:

@@ -8,10 +8,9 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.fx import Node
 
 from .nodes import VIEWS, Builder, aten, is_call, shape_of, value_of
-
-Node = fx.Node
 
 _COPIES = (
     aten.clone.default,

@@ -8,10 +8,8 @@ from torch import fx
 from torch_mlir import ir
 
 from .._importer import lowering
-from .._importer.signature import emit, integer, size_of
+from .._importer.signature import compare, emit, integer, size_of
 from .nodes import shape_of, value_of
-
-_EQUAL, _AT_MOST, _AT_LEAST = 0, 3, 5  # arith.cmpi's predicates
 
 
 def check_sizes(
@@ -48,20 +46,18 @@ def _check_form(
         symbols[symbol] = emit("arith.divsi", [shifted, step], size.type), name
         rule = f"be {written} for some n"
     expected = emit("arith.muli", [symbols[symbol][0], step], size.type)
-    _demand(_EQUAL, shifted, expected, f"{name} must {rule}")
+    _demand(compare("eq", shifted, expected), f"{name} must {rule}")
 
 
 def _check_range(size: ir.Value, name: str, limits: Any) -> None:
     # PyTorch often reports 2 as the least size, and then lets 0 and 1 pass.
     if limits is not None and limits.lower > 2:
         least = integer(int(limits.lower), size.type)
-        _demand(_AT_LEAST, size, least, f"{name} must be at least {limits.lower}")
+        _demand(compare("sge", size, least), f"{name} must be at least {limits.lower}")
     if limits is not None and limits.upper < 2**62:
         most = integer(int(limits.upper), size.type)
-        _demand(_AT_MOST, size, most, f"{name} must be at most {limits.upper}")
+        _demand(compare("sle", size, most), f"{name} must be at most {limits.upper}")
 
 
-def _demand(predicate: int, left: ir.Value, right: ir.Value, message: str) -> None:
-    kind = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), predicate)
-    holds = emit("arith.cmpi", [left, right], ir.IntegerType.get_signless(1), predicate=kind)
-    ir.Operation.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})
+def _demand(condition: ir.Value, message: str) -> None:
+    ir.Operation.create("cf.assert", [], [condition], {"msg": ir.StringAttr.get(message)})

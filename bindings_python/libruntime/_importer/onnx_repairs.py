@@ -1,0 +1,53 @@
+"""Rewrites around what torch-mlir or ONNX's version converter would do wrongly or slowly."""
+
+from onnx import NodeProto, TensorProto
+
+from .onnx_graph import Editor, Rewrite, attributes_of
+
+_BYTES = (TensorProto.UINT8, TensorProto.INT8)
+
+
+def _in_type(wide: int) -> Rewrite:
+    """torch-mlir loses track of a byte's sign, as in the MaxPool of a quantized model."""
+
+    def rule(edit: Editor, node: NodeProto) -> str | None:
+        if edit.element_type(node.input[0]) not in _BYTES or any(node.output[1:]):
+            return None
+        inputs = [
+            edit.add("Cast", name, to=wide) if name and edit.element_type(name) in _BYTES else name
+            for name in node.input
+        ]
+        result = edit.add(node.op_type, *inputs, **attributes_of(node))
+        type = edit.element_type(node.output[0])
+        return edit.add("Cast", result, to=type) if type in _BYTES else result
+
+    return rule
+
+
+def _unflatten_softmax(edit: Editor, node: NodeProto) -> str | None:
+    """The converter wraps an old Softmax in Flatten and Reshape, even over the last axis."""
+    softmax, shape = (edit.producer(name) for name in node.input[:2])
+    if softmax.op_type not in ("Softmax", "LogSoftmax") or shape.op_type != "Shape":
+        return None
+    flatten = edit.producer(softmax.input[0])
+    if flatten.op_type != "Flatten" or flatten.input[0] != shape.input[0] or shape.attribute:
+        return None
+    last = len(edit.shape(flatten.input[0])) - 1
+    if attributes_of(flatten).get("axis", 1) not in (-1, last):
+        return None
+    if attributes_of(softmax).get("axis", -1) not in (-1, 1):
+        return None
+    return edit.add(softmax.op_type, flatten.input[0], axis=-1)
+
+
+_SIGN_MATTERS = [
+    *("Abs", "Add", "ArgMax", "ArgMin", "Clip", "Div", "Equal", "Greater", "GreaterOrEqual"),
+    *("Less", "LessOrEqual", "Max", "Min", "Mod", "Mul", "ReduceMax", "ReduceMin", "Relu", "Sub"),
+]
+
+REPAIRS: dict[str, Rewrite] = {
+    **dict.fromkeys(_SIGN_MATTERS, _in_type(TensorProto.INT32)),
+    "MaxPool": _in_type(TensorProto.FLOAT),
+    "Reshape": _unflatten_softmax,
+}
+"""These need each value's type and rank."""
