@@ -1,16 +1,30 @@
 #include "compiler/driver/code_emitter.h"
 
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 
 using namespace llvm;
 
 namespace rt {
 namespace {
 
+/// Leaves out the instruction scheduler, which hoists the loads of a tile's next step and then
+/// spills its sums. An x86 core reorders instructions by itself.
+class UnscheduledPasses : public legacy::PassManager {
+public:
+  void add(Pass *pass) override {
+    std::unique_ptr<Pass> owned(pass);
+    if (owned->getPassID() != &MachineSchedulerID)
+      PassManager::add(owned.release());
+  }
+};
+
 std::unique_ptr<legacy::PassManager> passesFor(TargetMachine &machine, raw_pwrite_stream &stream,
                                                CodeGenFileType type) {
-  auto passes = std::make_unique<legacy::PassManager>();
+  auto passes = machine.getTargetTriple().isX86() ? std::make_unique<UnscheduledPasses>()
+                                                  : std::make_unique<legacy::PassManager>();
   if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
     report_fatal_error("LLVM cannot emit code for this target");
   return passes;
