@@ -1,4 +1,4 @@
-"""One process holds us, PyTorch, JAX and Numba, each with an LLVM of its own."""
+"""One process holds us, PyTorch, JAX and Numba, with the copies of LLVM that they bring."""
 
 import importlib.util
 
@@ -35,13 +35,10 @@ def with_libruntime(factor):
     return results
 
 def with_torch(factor):
-    import warnings
     import torch
-    t = torch.from_numpy(x)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        f = torch.jit.trace(lambda a: a @ a * factor, t)
-    return [f(t).numpy() for _ in range(3)]
+    # Inductor would spend a minute in a C++ compiler, which is another process anyway.
+    f = torch.compile(lambda a: a @ a * factor, backend="aot_eager", fullgraph=True, dynamic=False)
+    return [f(torch.from_numpy(x)).numpy()]
 
 def with_jax(factor):
     import jax

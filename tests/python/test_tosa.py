@@ -202,6 +202,14 @@ def test_mistakes_are_errors(pipeline):
     ]:
         with pytest.raises(rt.Error, match=message):
             module[name](*arguments)
+    with pytest.raises(rt.Error, match="'tosa.reverse' op .*axis"):
+        rt.compile("""
+          func.func @f(%x: tensor<1xf32>) -> tensor<1xf32> {
+            %y = tosa.abs %x : (tensor<1xf32>) -> tensor<*xf32>
+            %r = tosa.reverse %y {axis = 3 : i32} : (tensor<*xf32>) -> tensor<*xf32>
+            %z = tensor.cast %r : tensor<*xf32> to tensor<1xf32>
+            return %z : tensor<1xf32>
+          }""")
     with pytest.raises(rt.Error, match="'tosa.custom' op is not supported"):
         rt.compile("""
           func.func @f(%x: tensor<1xf32>) -> tensor<1xf32> {

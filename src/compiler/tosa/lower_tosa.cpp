@@ -86,6 +86,19 @@ void flattenCondition(Lowering &lowering) {
     op->setOperand(0, lowering.reshaped(lowering.input(0), {}));
 }
 
+/// The verifier could say little of an op whose operands were unranked.
+LogicalResult verifyWithRanks(Lowering &lowering) {
+  Operation *op = lowering.op;
+  if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<UnrankedTensorType>))
+    return success();
+  for (unsigned index = 0; index < op->getNumOperands(); ++index) {
+    op->setOperand(index, lowering.input(index));
+    if (isa<UnrankedTensorType>(op->getOperand(index).getType()))
+      return op->emitOpError("needs to know the rank of operand ") << index;
+  }
+  return op->getName().verifyInvariants(op);
+}
+
 LogicalResult lowerOne(Lowering &lowering, KnownSizes &known) {
   Operation *op = lowering.op;
   if (isLeftToUpstream(op)) {
@@ -95,9 +108,8 @@ LogicalResult lowerOne(Lowering &lowering, KnownSizes &known) {
   if (isa<tosa::CustomOp>(op))
     return op->emitOpError(
         "is not supported: declare a function instead, and bind it when loading");
-  for (unsigned index = 0; index < op->getNumOperands(); ++index)
-    if (isa<UnrankedTensorType>(lowering.input(index).getType()))
-      return op->emitOpError("needs to know the rank of operand ") << index;
+  if (failed(verifyWithRanks(lowering)))
+    return failure();
   if (isa<tosa::shapeType>(op->getResult(0).getType())) {
     std::optional<Sizes> sizes = evaluateShape(lowering);
     if (!sizes)

@@ -26,8 +26,9 @@ constexpr size_t kOwnStackSize = size_t{8} << 20;
                   (expected.size() == 1 ? "" : "s") + types + ", got " + std::to_string(given));
 }
 
-void runChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
-                const Configuration *options, ThreadState &thread, uintptr_t stackLimit) {
+[[gnu::noinline]] void runChecked(const Function &function, std::span<rt_value> args,
+                                  std::span<rt_value> results, const Configuration *options,
+                                  ThreadState &thread, uintptr_t stackLimit) {
   Scratch scratch;
   Operands operands{function,
                     function.info->signature,

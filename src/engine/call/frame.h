@@ -75,7 +75,7 @@ public:
   Call(const Function &function, const Configuration *options, ThreadState &thread,
        uintptr_t stackLimit)
       : Call(function, limitsOf(function, options), thread, stackLimit) {}
-  ~Call() {
+  [[gnu::always_inline]] ~Call() {
     if (heldLock_)
       heldLock_->unlock();
   }

@@ -77,7 +77,8 @@ void *const *prepareResults(Operands &operands, Call &call, Scratch &scratch);
 /// Returns the `args` of an abi::Entry. Consumed arguments pass to the call.
 void *const *passArguments(Operands &operands, Call &call, Scratch &scratch);
 /// Records any failure in the call.
-inline void runEntry(Call &call, void *const *argumentSlots, void *const *resultSlots) {
+[[gnu::always_inline]] inline void runEntry(Call &call, void *const *argumentSlots,
+                                            void *const *resultSlots) {
   call.takeTurn(); // held to the end, since a result may be a view of a global
   try {
     if (abi::Status status = call.function.entry(&call.frame, argumentSlots, resultSlots))

@@ -31,7 +31,7 @@ public:
       : function_(function), declaredArguments_(function.info->signature.arguments),
         declaredResults_(function.info->signature.results), args_(args), results_(results) {}
 
-  bool takeArguments() {
+  [[gnu::always_inline]] bool takeArguments() {
     uint32_t allFlags = 0;
     for (size_t i = 0; i < declaredArguments_.size(); ++i) {
       const Parameter &parameter = declaredArguments_[i];
@@ -49,7 +49,7 @@ public:
     return (allFlags & kBoth) != kBoth || !writesOverTensor();
   }
 
-  bool takeResults() {
+  [[gnu::always_inline]] bool takeResults() {
     for (size_t i = 0; i < declaredResults_.size(); ++i) {
       const Parameter &parameter = declaredResults_[i];
       const rt_value &value = results_[i];
@@ -67,7 +67,7 @@ public:
     return true;
   }
 
-  void run(const Configuration *options, ThreadState &thread) {
+  [[gnu::always_inline]] void run(const Configuration *options, ThreadState &thread) {
     Call call(function_, options, thread, thread.stackLimit);
     call.offeredBuffers = {offers_.data(), declaredResults_.size()};
     runEntry(call, argumentSlots_.data(), resultSlots_.data());
@@ -113,7 +113,7 @@ private:
   }
 
   /// In the buffer that was supplied, or else as the whole of a block that no other result has.
-  bool isReturnedPlainly(size_t index, const Ledger &ledger) {
+  [[gnu::always_inline]] bool isReturnedPlainly(size_t index, const Ledger &ledger) {
     View view;
     if (!readPlainView(returnedBuffer(index), elementSize(declaredResults_[index].elementType),
                        view))
@@ -132,7 +132,7 @@ private:
     return ledger.holds(view.first) && Block::of(view.first)->size == view.bytes();
   }
 
-  void deliver(size_t index, Ledger &ledger) {
+  [[gnu::always_inline]] void deliver(size_t index, Ledger &ledger) {
     const Parameter &parameter = declaredResults_[index];
     Descriptor &returned = returned_[index];
     if (parameter.kind != RT_VALUE_MEMREF) {
@@ -178,8 +178,8 @@ bool allowsPlainCalls(const Signature &signature) {
          std::ranges::all_of(signature.results, isPlainResult);
 }
 
-[[gnu::flatten]] bool tryPlainCall(const Function &function, rt_value *args, rt_value *results,
-                                   const Configuration *options, ThreadState &thread) {
+bool tryPlainCall(const Function &function, rt_value *args, rt_value *results,
+                  const Configuration *options, ThreadState &thread) {
   PlainCall call(function, args, results);
   if (!call.takeArguments() || !call.takeResults())
     return false;

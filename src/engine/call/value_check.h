@@ -38,7 +38,8 @@ inline bool isElementAligned(const Parameter &parameter, const View &view) {
 
 /// The quick check, for a value that is exactly what the parameter declares and that code can take
 /// as it is. Any other needs `checkValue`. Of a buffer, it fills in `view`.
-inline bool matchesExactly(const Parameter &parameter, const rt_value &value, View &view) {
+[[gnu::always_inline]] inline bool matchesExactly(const Parameter &parameter, const rt_value &value,
+                                                  View &view) {
   if (value.kind != parameter.kind || value.element_type != parameter.elementType ||
       parameter.elementType == RT_BOOL || value.device || usesReservedBits(value))
     return false;

@@ -22,7 +22,7 @@ public:
       : allocator_(root->allocator_), root_(*root), limit_(root->limit_) {}
   Ledger(const Ledger &) = delete;
   Ledger &operator=(const Ledger &) = delete;
-  ~Ledger() {
+  [[gnu::always_inline]] ~Ledger() {
     if (fewCount_ != 0 || spareCount_ != 0 || many_ || &root_ != this)
       close();
   }

@@ -45,7 +45,8 @@ const char *measure(View &view);
 const char *readView(rt_unranked_memref memref, int64_t elementSize, View &view);
 /// A quick `readView` for what nearly every buffer is: not empty, at offset 0, and with exactly the
 /// row-major strides. False for any other.
-inline bool readPlainView(rt_unranked_memref memref, int64_t elementSize, View &view) {
+[[gnu::always_inline]] inline bool readPlainView(rt_unranked_memref memref, int64_t elementSize,
+                                                 View &view) {
   const auto *header = static_cast<const rt_memref_header *>(memref.descriptor);
   if (!header || memref.rank < 0 || header->offset != 0 || !header->aligned)
     return false;
