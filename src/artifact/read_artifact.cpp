@@ -1,5 +1,6 @@
 #include "artifact/artifact.h"
 #include "artifact/format.h"
+#include "artifact/sparse_layout.h"
 #include "support/byte_codec.h"
 #include "support/element_type.h"
 #include "support/text.h"
@@ -66,13 +67,30 @@ void checkShape(const Parameter &parameter) {
          "a parameter's strides do not match its rank");
 }
 
+SparseEncoding readEncoding(ByteReader &in, size_t rank) {
+  SparseEncoding encoding;
+  in.read(encoding.positionBits);
+  in.read(encoding.coordinateBits);
+  for (auto count = in.read<uint64_t>(); count != 0; --count) {
+    rt_sparse_level &level = encoding.levels.emplace_back();
+    in.read(level.format);
+    in.read(level.flags);
+    if (level.format > RT_LEVEL_BATCH)
+      refuseAsNewer("it has a sparse level of a new format");
+    for (int64_t *field : {&level.dimension, &level.block, &level.kept, &level.coordinate_stride})
+      in.read(*field);
+  }
+  expect(problemWithLayout(descriptorOf(encoding, rank)).empty(), "a sparse encoding makes no sense");
+  return encoding;
+}
+
 Parameter readParameter(ByteReader in) {
   Parameter parameter;
   in.read(parameter.text);
   auto kind = in.read<uint32_t>();
   auto elementType = in.read<uint32_t>();
   in.read(parameter.flags);
-  if (kind > RT_VALUE_MEMREF || (elementType != RT_TYPE_NONE && !isElementType(elementType)) ||
+  if (kind > RT_VALUE_SPARSE || (elementType != RT_TYPE_NONE && !isElementType(elementType)) ||
       (parameter.flags & ~kKnownParameterFlags) != 0)
     refuseAsNewer("it has a parameter of a new kind, " + quote(parameter.text));
   parameter.kind = static_cast<rt_value_kind>(kind);
@@ -83,6 +101,8 @@ Parameter readParameter(ByteReader in) {
   in.read(parameter.strides);
   in.read(parameter.offset);
   checkShape(parameter);
+  if (parameter.kind == RT_VALUE_SPARSE)
+    parameter.encoding = readEncoding(in, parameter.sizes.size());
   return parameter;
 }
 
@@ -129,6 +149,9 @@ Import readImport(ByteReader in) {
   in.read(import.isGlobal);
   in.read(import.cInterface);
   in.read(import.needsAddress);
+  for (const auto *parameters : {&import.signature.arguments, &import.signature.results})
+    expect(std::ranges::count(*parameters, RT_VALUE_SPARSE, &Parameter::kind) == 0,
+           "an import has a sparse parameter");
   expect(import.needsAddress || fitsValues(import.signature),
          "an import has a parameter with no type");
   return import;

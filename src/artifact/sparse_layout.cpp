@@ -91,7 +91,7 @@ bool haveSameFormats(Levels a, Levels b) {
   });
 }
 
-rt_sparse viewOf(const SparseEncoding &encoding, size_t rank) {
+rt_sparse descriptorOf(const SparseEncoding &encoding, size_t rank) {
   rt_sparse view{};
   view.rank = static_cast<int64_t>(rank);
   view.level_count = std::ssize(encoding.levels);

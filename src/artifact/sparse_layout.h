@@ -43,6 +43,6 @@ std::string problemWithLayout(const rt_sparse &encoding);
 bool haveSameFormats(Levels a, Levels b);
 
 /// A descriptor with no sizes or arrays, which points into `encoding`.
-rt_sparse viewOf(const SparseEncoding &encoding, size_t rank);
+rt_sparse descriptorOf(const SparseEncoding &encoding, size_t rank);
 
 } // namespace rt

@@ -10,6 +10,18 @@
 namespace rt {
 namespace {
 
+void write(ByteWriter &out, const SparseEncoding &encoding) {
+  out.write(encoding.positionBits);
+  out.write(encoding.coordinateBits);
+  out.write<uint64_t>(encoding.levels.size());
+  for (const rt_sparse_level &level : encoding.levels) {
+    out.write(level.format);
+    out.write(level.flags);
+    for (int64_t field : {level.dimension, level.block, level.kept, level.coordinate_stride})
+      out.write(field);
+  }
+}
+
 std::string encode(const Parameter &parameter) {
   ByteWriter out;
   out.write(parameter.text);
@@ -21,6 +33,8 @@ std::string encode(const Parameter &parameter) {
   out.write(parameter.rowMajor);
   out.write(parameter.strides);
   out.write(parameter.offset);
+  if (parameter.kind == RT_VALUE_SPARSE)
+    write(out, parameter.encoding);
   return out.take();
 }
 

@@ -31,6 +31,12 @@ Context::Context(const Configuration *defaults)
   deviceToLoadOn(defaults_.options()); // for its errors
 }
 
+int64_t Context::threads() const {
+  CallLimits limits;
+  defaults_.applyTo(limits);
+  return limits.threads == 0 ? cpu_->defaultThreads : limits.threads;
+}
+
 std::shared_ptr<Device> Context::deviceToLoadOn(const Options &options) {
   devices_.addPlugins(options.backends);
   return options.load ? devices_.find(options.device) : nullptr;

@@ -22,6 +22,9 @@ public:
   std::unique_ptr<Module> loadFile(const std::string &path, const Configuration *over);
 
   Allocator &allocator() { return *cpu_->allocator; }
+  CpuResources &cpu() { return *cpu_; }
+  /// For the context's own work.
+  int64_t threads() const;
   DeviceRegistry &devices() { return devices_; }
 
 private:

@@ -2,6 +2,7 @@
 
 #include "engine/call/plain_call.h"
 #include "engine/loader/host_cpu.h"
+#include "engine/sparse/call.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -29,6 +30,8 @@ bool mayChange(const Parameter &argument) {
 void Function::refuseCall() const {
   std::string reason = info->notCallable.empty() ? "its module was made with the load option off"
                                                  : info->notCallable;
+  if (sparse && sparse->flat.entry)
+    reason = "a function with sparse arguments or results has only checked calls";
   throw Error(RT_ERROR_INVALID_ARGUMENT,
               "@" + info->signature.name + " cannot be called: " + reason);
 }
@@ -107,6 +110,7 @@ void Module::listFunctions() {
       throw Error(RT_ERROR_ARTIFACT,
                   "the module is damaged: it has no code for @" + info.signature.name);
   }
+  std::ranges::for_each(functions_, prepareSparseCalls);
 }
 
 std::string Module::save() const {

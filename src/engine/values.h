@@ -65,7 +65,7 @@ inline rt_value ownedValue(uint32_t type, rt_unranked_memref descriptor, BlockPt
 }
 
 inline void releaseValue(rt_value &value) {
-  if (value.kind == RT_VALUE_MEMREF && value.owner)
+  if (value.owner && (value.kind == RT_VALUE_MEMREF || value.kind == RT_VALUE_SPARSE))
     Block::Release()(static_cast<Block *>(value.owner));
   value = {};
 }

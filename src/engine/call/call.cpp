@@ -4,6 +4,7 @@
 #include "engine/call/plain_call.h"
 #include "engine/device/device_call.h"
 #include "engine/mpi/session.h"
+#include "engine/sparse/call.h"
 
 namespace rt {
 namespace {
@@ -63,15 +64,22 @@ uintptr_t inheritStackLimit(const Function &function, const ThreadState &thread)
   return limit;
 }
 
+[[gnu::noinline]] void callWithoutEntry(const Function &function, std::span<rt_value> args,
+                                        std::span<rt_value> results, const Configuration *options) {
+  if (!function.sparse || !function.sparse->flat.entry)
+    function.refuseCall();
+  callSparse(function, args, results, options);
+}
+
 void checkAndRun(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
                  const Configuration *options) {
   const Signature &signature = function.info->signature;
-  if (!function.entry)
-    function.refuseCall();
   if (args.size() != signature.arguments.size())
     refuseCount(signature, "argument", signature.arguments, args.size());
   if (results.size() != signature.results.size())
     refuseCount(signature, "result", signature.results, results.size());
+  if (!function.entry) [[unlikely]]
+    return callWithoutEntry(function, args, results, options);
 
   ThreadState &thread = threadState();
   uintptr_t here = stackPointer();
@@ -98,7 +106,7 @@ void checkAndRun(const Function &function, std::span<rt_value> args, std::span<r
 
 void callChecked(const Function &function, std::span<rt_value> args, std::span<rt_value> results,
                  const Configuration *options) {
-  if (function.info->mpiUse == MpiUse::None || !function.entry) [[likely]]
+  if (function.info->mpiUse == MpiUse::None || (!function.entry && !function.sparse)) [[likely]]
     return checkAndRun(function, args, results, options);
   mpi::runWithMpi(function, results, options,
                   [&] { checkAndRun(function, args, results, options); });

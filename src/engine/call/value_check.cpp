@@ -24,6 +24,8 @@ std::string describeValue(const Parameter &like, const rt_value &value) {
     return "a scalar " + describeType(value.element_type);
   case RT_VALUE_POINTER:
     return "a pointer";
+  case RT_VALUE_SPARSE:
+    return "a sparse tensor";
   case RT_VALUE_MEMREF: {
     rt_unranked_memref memref = value.as.memref;
     if (!memref.descriptor || memref.rank < 0)
@@ -78,7 +80,9 @@ bool acceptsType(const Parameter &parameter, uint32_t type) {
 }
 
 std::string Place::text() const {
-  return "@" + signature.name + (isResult ? " result " : " argument ") + std::to_string(index);
+  int64_t shown = parameter().shownPosition;
+  return "@" + signature.name + (isResult ? " result " : " argument ") +
+         std::to_string(shown < 0 ? index : shown);
 }
 
 void Place::refuse(const std::string &problem) const {

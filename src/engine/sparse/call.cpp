@@ -246,7 +246,7 @@ void prepareSparseCalls(Function &function) {
   sparse->encodings.reserve(signature.arguments.size() + signature.results.size());
   auto showEncodings = [&](const std::vector<Parameter> &all, std::vector<rt_parameter> &shown) {
     for (size_t index = 0; index < all.size(); ++index) {
-      sparse->encodings.push_back(viewOf(all[index].encoding, all[index].sizes.size()));
+      sparse->encodings.push_back(descriptorOf(all[index].encoding, all[index].sizes.size()));
       if (isSparse(all[index]))
         shown[index].encoding = &sparse->encodings.back();
     }

@@ -141,7 +141,7 @@ std::vector<int64_t> ranksOf(const std::vector<int64_t> &keys, int64_t size) {
   if (size / 8 > std::ssize(keys)) {
     std::vector<int64_t> order(keys.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](int64_t entry) { return keys[entry]; });
+    std::ranges::sort(order, {}, [&](int64_t entry) { return std::pair(keys[entry], entry); });
     for (int64_t rank = 0; rank < std::ssize(order); ++rank)
       ranks[order[rank]] = rank;
     return ranks;
