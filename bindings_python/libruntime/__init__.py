@@ -15,6 +15,7 @@ from ._core import DeviceArray, Function
 from ._errors import Code, CompileWarning, Error
 from ._module import Module, ProfileEntry
 from ._parameter import Parameter
+from ._sparse import Sparse
 from ._tuning import Check, Output, Timing, bench, check
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Output",
     "Parameter",
     "ProfileEntry",
+    "Sparse",
     "Timing",
     "backend_problems",
     "bench",

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ._encoding import Encoding
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -12,7 +14,7 @@ class Parameter:
 
     text: str
     """As MLIR spells it: "tensor<?x64xf32>"."""
-    kind: Literal["scalar", "pointer", "tensor", "memref", "unsupported"]
+    kind: Literal["scalar", "pointer", "tensor", "memref", "sparse", "unsupported"]
     dtype: np.dtype[Any] | None
     shape: tuple[int | None, ...] | None
     """None for a size that is dynamic, and as a whole for anything but a ranked buffer."""
@@ -22,6 +24,8 @@ class Parameter:
     """A tensor that is updated in place when it is also given as `out`."""
     consumed: bool
     """A memref that the function frees."""
+    encoding: Encoding | None = None
+    """Of a sparse tensor, for `Sparse.validated`."""
 
     def __str__(self) -> str:
         return self.text

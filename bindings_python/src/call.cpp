@@ -7,6 +7,7 @@
 #include "module.h"
 #include "options.h"
 #include "scalars.h"
+#include "sparse.h"
 
 #include <algorithm>
 #include <array>
@@ -41,7 +42,7 @@ public:
   Call &operator=(const Call &) = delete;
   ~Call() {
     for (rt_value &value : values_)
-      if (value.owner)
+      if (value.owner && (value.kind != RT_VALUE_SPARSE || isResult(&value - values_.data())))
         rt_value_release(&value);
   }
 
@@ -91,6 +92,7 @@ private:
     nb::handle given;
     nb::object array;
     nb::object staged; // a copy that stands in for an array that no descriptor can express
+    nb::object keeper; // of a sparse tensor's arrays
     bool written = false;
     bool isValue = false; // a tensor argument: only its contents on entry matter
   };
@@ -116,6 +118,8 @@ private:
         values_[position] = toScalar(object, parameter);
       else if (parameter.kind == RT_VALUE_POINTER)
         values_[position] = toPointer(object);
+      else if (parameter.kind == RT_VALUE_SPARSE)
+        values_[position] = toSparse(object, parameter, arena_, buffers_[position].keeper);
     } catch (const Mismatch &mismatch) {
       raise(RT_ERROR_INVALID_ARGUMENT,
             mismatch.message(name() + " " + placeOf(position), parameter.text));
@@ -192,7 +196,9 @@ private:
     rt_value &value = values_[position];
     if (value.device)
       return nb::cast(DeviceArray(value));
-    return value.kind == RT_VALUE_MEMREF ? adoptResult(value) : fromScalar(value);
+    if (value.kind == RT_VALUE_MEMREF)
+      return adoptResult(value);
+    return value.kind == RT_VALUE_SPARSE ? adoptSparse(value) : fromScalar(value);
   }
 
   nb::object takeResults() {

@@ -7,6 +7,7 @@
 #include "gil.h"
 #include "module.h"
 #include "options.h"
+#include "sparse.h"
 
 namespace rt::python {
 namespace {
@@ -188,13 +189,14 @@ nb::tuple describeParameters(const std::vector<const rt_parameter *> &parameters
     nb::list sizes;
     for (int64_t i = 0; i < parameter->rank; ++i)
       sizes.append(parameter->sizes[i] == RT_DYNAMIC ? nb::none() : nb::cast(parameter->sizes[i]));
-    bool hasShape = parameter->kind == RT_VALUE_MEMREF && parameter->rank >= 0;
-    const char *kinds[] = {"unsupported", "scalar", "pointer", "memref"};
+    bool hasShape = parameter->kind >= RT_VALUE_MEMREF && parameter->rank >= 0;
+    const char *kinds[] = {"unsupported", "scalar", "pointer",
+                           flags & RT_PARAMETER_TENSOR ? "tensor" : "memref", "sparse"};
     described.append(create(
-        toStr(parameter->text), flags & RT_PARAMETER_TENSOR ? "tensor" : kinds[parameter->kind],
+        toStr(parameter->text), kinds[parameter->kind],
         dtypeOf(parameter->element_type), hasShape ? nb::object(nb::tuple(sizes)) : nb::none(),
         bool(flags & RT_PARAMETER_WRITTEN), bool(flags & RT_PARAMETER_DONATABLE),
-        bool(flags & RT_PARAMETER_CONSUMED)));
+        bool(flags & RT_PARAMETER_CONSUMED), describeEncoding(parameter->encoding)));
   }
   return nb::tuple(described);
 }
@@ -232,9 +234,14 @@ NB_MODULE(_core, m) {
       .def("dump", dump)
       .def("devices", listDevices)
       .def("backend_problems", listBackendProblems)
+      .def("convert_sparse",
+           [](const Context &context, nb::handle tensor, nb::handle encoding) {
+             return convertSparse(context.handle.get(), tensor, encoding);
+           })
       .def("to_device", toDevice);
 
   DeviceArray::define(m);
+  defineSparse(m);
 
   nb::class_<ModuleRef>(m, "Module")
       .def("functions", listFunctions)

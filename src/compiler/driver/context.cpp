@@ -6,6 +6,7 @@
 #include "compiler/driver/versions/retired_ops.h"
 #include "compiler/per_context.h"
 #include "compiler/tm_tensor/passes.h"
+#include "compiler/sparse/passes.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/InitAllDialects.h"
@@ -59,6 +60,7 @@ std::unique_ptr<MLIRContext> createContext() {
   auto context = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
   context->loadAllAvailableDialects();
   registerRetiredOps(*context);
+  sparse::registerOps(*context);
   // The source line says more than a generic print of the op, which may hold a model's weights.
   context->printOpOnDiagnostic(false);
   return context;

@@ -3,6 +3,7 @@
 #include "compiler/driver/schedule_passes.h"
 #include "compiler/driver/session.h"
 #include "compiler/memory/passes.h"
+#include "compiler/sparse/passes.h"
 
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -176,16 +177,20 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
     return failure();
 
   addGuardFor(name, passes);
-  OpPassManager *nested = &passes;
+  OpPassManager shielded(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
+  OpPassManager *nested = sparse::dropsEncodings(name) ? &shielded : &passes;
   for (const std::string &anchor : *anchors)
     nested = anchor == "any" ? &nested->nestAny() : &nested->nest(anchor);
   PipelineStep adjusted = step;
+  adjusted.options = sparse::adjustOptions(name, step.options);
   // Without this upstream refuses a loop that yields a new tensor.
   if (name == "one-shot-bufferize" &&
       !StringRef(step.options).contains("allow-return-allocs-from-loops"))
     adjusted.options = "allow-return-allocs-from-loops " + step.options;
   if (failed(addEntry(session, *entry, adjusted, *nested)))
     return failure();
+  if (!shielded.empty())
+    passes.addPass(sparse::createHideSparseOpsPass(std::move(shielded)));
   addRepairFor(name, passes);
   return success();
 }

@@ -1,4 +1,4 @@
-// Converts tosa, shape and quant where the module uses them, and refuses sparse tensors.
+// Converts tosa, shape and quant where the module uses them.
 //
 //   tosa.add %a, %b   =>   linalg.generic ins(%a, %b)
 #include "compiler/import/passes.h"
@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/Dialect/Shape/IR/Shape.h"
 #include "mlir/Dialect/Shape/Transforms/Passes.h"
-#include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -21,26 +20,22 @@ namespace {
 
 struct Survey {
   bool tosa = false, shape = false, quant = false;
-  Operation *sparse = nullptr;
 
   explicit Survey(ModuleOp module) {
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       tosa |= op->getName().getDialectNamespace() == "tosa";
       shape |= isa_and_nonnull<shape::ShapeDialect>(op->getDialect());
-      note(op, op->getResultTypes());
+      note(op->getResultTypes());
       if (auto function = dyn_cast<FunctionOpInterface>(op)) {
-        note(op, function.getArgumentTypes());
-        note(op, function.getResultTypes());
+        note(function.getArgumentTypes());
+        note(function.getResultTypes());
       }
     });
   }
 
-  void note(Operation *op, TypeRange types) {
-    for (Type type : types) {
+  void note(TypeRange types) {
+    for (Type type : types)
       quant |= isa<quant::QuantizedType>(getElementTypeOrSelf(type));
-      if (!sparse && sparse_tensor::getSparseTensorEncoding(type))
-        sparse = op;
-    }
   }
 };
 
@@ -58,12 +53,6 @@ struct ImportDialectsPass : PassWrapper<ImportDialectsPass, OperationPass<Module
 
   void runOnOperation() override {
     Survey survey(getOperation());
-    if (survey.sparse) {
-      emitError(survey.sparse->getLoc(),
-                "sparse tensors are not supported: use dense tensors, or lower them to buffers "
-                "first, for example with sparsification-and-bufferization");
-      return signalPassFailure();
-    }
     OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
     if (survey.tosa)
       addRemainingTosaPasses(passes);

@@ -3,6 +3,7 @@
 #include "compiler/lower/constant_bytes.h"
 #include "compiler/lower/parameters.h"
 #include "compiler/lower/records.h"
+#include "compiler/sparse/passes.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -24,6 +25,7 @@ LogicalResult recordSignatures(ModuleOp module) {
           builder.getArrayAttr({function.getNameAttr(), TypeAttr::get(typeOf(function))}));
     return isa<ModuleOp>(op) ? WalkResult::advance() : WalkResult::skip();
   });
+  sparse::markSignatures(module);
   module->setAttr(kSignaturesAttr, builder.getArrayAttr(signatures));
   return success();
 }

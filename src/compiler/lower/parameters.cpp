@@ -1,5 +1,7 @@
 #include "compiler/lower/parameters.h"
 
+#include "compiler/sparse/passes.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMTypes.h"
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -158,6 +160,8 @@ Signature signatureOf(const Record &record) {
   for (auto [declared, actual] :
        llvm::zip(record.declared.getResults(), record.actual.getResults()))
     signature.results.push_back(parameterOf(declared, actual));
+  if (record.withSparse)
+    sparse::regroup(signature, record.withSparse);
   return signature;
 }
 

@@ -43,6 +43,8 @@ struct Record {
   mlir::FunctionType actual;
   llvm::SmallVector<int32_t> argumentFlags; // RT_PARAMETER_* that only the code can tell
   uint32_t traits = 0;
+  /// As written, if that has sparse tensors; `declared` then has their flat values.
+  mlir::FunctionType withSparse{};
 
   /// All that `function` tells by itself.
   static Record of(mlir::FunctionOpInterface function);

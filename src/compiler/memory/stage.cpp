@@ -1,6 +1,7 @@
 #include "compiler/import/passes.h"
 #include "compiler/memory/passes.h"
 #include "compiler/stages.h"
+#include "compiler/sparse/passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"
@@ -22,6 +23,7 @@ void addBufferizationGuardStep(mlir::OpPassManager &passes) {
 
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
   if (name == "one-shot-bufferize") {
+    passes.addPass(sparse::createSparsifyPass());
     passes.addPass(createReduceToCorePass(/*onlyUnbufferizable=*/true));
     addBufferizationGuardStep(passes);
   } else if (name == "sparsification-and-bufferization") {
@@ -47,6 +49,7 @@ void addRepairFor(llvm::StringRef name, mlir::OpPassManager &passes) {
 }
 
 void addBufferizeStep(mlir::OpPassManager &passes) {
+  passes.addPass(sparse::createSparsifyPass());
   passes.addPass(createBufferizePass());
   passes.addPass(createMendRankReductionPass());
 }

@@ -15,8 +15,8 @@ using namespace mlir;
 namespace rt::sparse {
 namespace {
 
-constexpr Fact kZero{.zero = true};
-constexpr Fact kMissing{.zero = true, .missing = true};
+const Fact kZero{.zero = true};
+const Fact kMissing{.zero = true, .missing = true};
 
 bool isSemiringOp(Operation *op) {
   return isa<sparse_tensor::UnaryOp, sparse_tensor::BinaryOp, sparse_tensor::ReduceOp,
@@ -226,6 +226,10 @@ public:
       result.setType(codegen::withWidth(result.getType(), width_));
       emitted_[original] = result;
     }
+    // In lanes a sum goes in another order, and may overflow on its way.
+    if (width_ > 1 && isa<arith::AddIOp, arith::MulIOp>(op))
+      copy->setAttr("overflowFlags", emit_.getAttr<arith::IntegerOverflowFlagsAttr>(
+                                         arith::IntegerOverflowFlags::none));
     if (isa<arith::MulFOp, arith::AddFOp, arith::SubFOp>(op) && !emit_.settings.strictFp &&
         !emit_.settings.reference && op_.getNumReductionLoops() > 0)
       copy->setAttr("fastmath",
@@ -290,16 +294,20 @@ int64_t widthOfBody(linalg::GenericOp op, const Settings &settings) {
   return std::max<int64_t>(settings.cpu.vectorBytes / widest, 1);
 }
 
-std::optional<codegen::Combiner> combinerOf(linalg::GenericOp op, const Settings &settings) {
+Operation *combinerOf(linalg::GenericOp op, const Settings &settings) {
   Value running = op.getRegionOutputArgs().front(), next = yieldedBy(*op.getBody());
   if (auto reduce = next.getDefiningOp<sparse_tensor::ReduceOp>()) {
     if (!running.hasOneUse() || *running.user_begin() != reduce || running == reduce.getIdentity())
-      return std::nullopt;
+      return nullptr;
     running = reduce.getRegion().getArgument(running.use_begin()->getOperandNumber());
     next = yieldedBy(reduce.getRegion().front());
   }
-  std::optional<codegen::Combiner> combiner = codegen::Combiner::match(running, next, settings);
-  return combiner && combiner->accumulatorType() == next.getType() ? combiner : std::nullopt;
+  Operation *combiner = next.getDefiningOp();
+  if (!running.hasOneUse() || *running.user_begin() != combiner ||
+      !arith::getNeutralElement(combiner) ||
+      (settings.strictFp && isa<arith::AddFOp, arith::MulFOp>(combiner)))
+    return nullptr;
+  return combiner;
 }
 
 Value identityOf(linalg::GenericOp op) {

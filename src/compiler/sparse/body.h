@@ -1,7 +1,6 @@
 // The body of a linalg op, where some of its sparse operands have no entry.
 #pragma once
 
-#include "compiler/codegen/combiner.h"
 #include "compiler/sparse/callee.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -63,8 +62,8 @@ bool usesSemiring(mlir::linalg::GenericOp op);
 bool isSelfContained(mlir::linalg::GenericOp op);
 /// How many lanes fill a register; 1 if an op has no vector form, or may fail.
 int64_t widthOfBody(mlir::linalg::GenericOp op, const Settings &settings);
-/// How the result takes in each new value, if the order is free.
-std::optional<codegen::Combiner> combinerOf(mlir::linalg::GenericOp op, const Settings &settings);
+/// The op by which the result takes in each new value, if the order is free; or null.
+mlir::Operation *combinerOf(mlir::linalg::GenericOp op, const Settings &settings);
 /// The identity of the body's `sparse_tensor.reduce`, or null.
 mlir::Value identityOf(mlir::linalg::GenericOp op);
 

@@ -160,10 +160,10 @@ Value Evaluator::firstValue(const Site &site) {
 }
 
 Outcome Evaluator::accumulate(const Site &outer, Value start) {
-  std::optional<codegen::Combiner> combiner;
+  Operation *combiner = nullptr;
   if (plan_.laneLoop && !plan_.loops[*plan_.laneLoop].indexesOutput)
     combiner = combinerOf(plan_.op, emit_.settings);
-  Variable running(emit_, combiner ? combiner->identity(emit_, plan_.width) : start);
+  Variable running(emit_, combiner ? emit_.constant(*arith::getNeutralElement(combiner), plan_.width) : start);
   Variable touched(emit_, truth(emit_, false));
   walker_.walk(plan_.settled, plan_.order.size(), outer, [&](const Site &site) {
     Value before = running.get();
@@ -182,9 +182,17 @@ Outcome Evaluator::accumulate(const Site &outer, Value start) {
                                 : truth(emit_, true));
   });
   Value result = running.get();
-  if (combiner)
-    result = combiner->merge(emit_, start, combiner->mergeLanes(emit_, result));
-  return {result, touched.get()};
+  if (!combiner)
+    return {result, touched.get()};
+  auto combine = [&](Value a, Value b) -> Value {
+    OperationState state(combiner->getLoc(), combiner->getName(), {a, b}, a.getType());
+    return emit_.OpBuilder::create(state)->getResult(0);
+  };
+  for (int64_t half = plan_.width / 2; half > 0; half /= 2) {
+    Value low = codegen::extractLanes(emit_, result, 0, half);
+    result = combine(low, codegen::extractLanes(emit_, result, half, half));
+  }
+  return {combine(start, result), touched.get()};
 }
 
 } // namespace rt::sparse

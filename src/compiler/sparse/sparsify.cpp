@@ -67,7 +67,6 @@ struct SparseSurvey {
     module.walk<WalkOrder::PreOrder>([&](Operation *op) {
       hasSpecifiers |=
           anyType(op, llvm::IsaPred<sparse_tensor::StorageSpecifierType>) ||
-          isa<sparse_tensor::PushBackOp, sparse_tensor::SortOp>(op) ||
           (op->hasAttr(kSignatureAttr) && anyType(op, llvm::IsaPred<LLVM::LLVMStructType>));
       if (!touchesSparse(op) && !isOfSparseDialect(op))
         return;

@@ -197,6 +197,9 @@ bool isUnset(Value tensor) {
 }
 
 Sizes sizesOf(Builder &builder, Value tensor) {
+  // Asking a fill for its size would keep it alive where a kernel has taken its place.
+  if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
+    return sizesOf(builder, fill.output());
   if (auto empty = tensor.getDefiningOp<tensor::EmptyOp>())
     return mixedSizesOf(builder, tensor.getType(), empty.getDynamicSizes());
   if (isUnset(tensor))

@@ -1,6 +1,7 @@
 #include "engine/sparse/call.h"
 
 #include "engine/call/call.h"
+#include "engine/call/plain_call.h"
 #include "engine/call/value_check.h"
 #include "engine/device/device_values.h"
 #include "engine/sparse/validate.h"
@@ -242,6 +243,9 @@ void prepareSparseCalls(Function &function) {
   sparse->flatInfo.signature.results = flatten(signature.results);
   sparse->flat = function;
   sparse->flat.info = &sparse->flatInfo;
+  sparse->flat.allowsPlainCalls = !function.onDevice && allowsPlainCalls(sparse->flatInfo.signature);
+  // The whole call runs under MPI, so that all ranks learn of a tensor that is not valid.
+  sparse->flatInfo.mpiUse = MpiUse::None;
 
   sparse->encodings.reserve(signature.arguments.size() + signature.results.size());
   auto showEncodings = [&](const std::vector<Parameter> &all, std::vector<rt_parameter> &shown) {
