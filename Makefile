@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
-FUZZERS ?= rtm options npy literal
+FUZZERS ?= rtm options npy literal sparse_files
 # Debian's own, whose headers python3-dev provides.
 BASE_PYTHON ?= /usr/bin/python3
 

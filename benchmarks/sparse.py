@@ -188,7 +188,9 @@ def scale(options: argparse.Namespace, figures: dict[str, float]) -> Iterator[st
             function = rt.Context(threads=options.threads).load(saved)[kernel]
             call = functools.partial(function, *arguments_of(kernel, kind, entries))
             memory, count = memory_of(call), matrix(kind, entries, 0).nnz
-            measured.setdefault(name, []).append((best_time(call, options.seconds) / count, memory / count))
+            measured.setdefault(name, []).append(
+                (best_time(call, options.seconds) / count, memory / count)
+            )
     yield "\n| Ten times the entries | Times the time | Times the memory |"
     yield "|---|--:|--:|"
     growth = {name: 10 * np.divide(large, small) for name, (small, large) in measured.items()}

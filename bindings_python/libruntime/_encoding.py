@@ -68,7 +68,9 @@ def as_array(given: object) -> Array:
 
 def _native(array: Array) -> Array:
     if not (array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned):
-        array = np.array(array, array.dtype if array.dtype.isnative else array.dtype.newbyteorder(), order="C")
+        array = np.array(
+            array, array.dtype if array.dtype.isnative else array.dtype.newbyteorder(), order="C"
+        )
     return array.reshape(-1)
 
 
@@ -108,7 +110,9 @@ def _axes(rank: int, order: Sequence[int] | None, blocks: Sequence[int | None]) 
     if any(block is not None and block < 1 for block in blocks):
         raise Error(f"a sparse tensor's block sizes must be positive, not {tuple(blocks)}")
     return [
-        Level(DENSE, IN_BLOCK * (dimension in dimensions[:index]), dimension, blocks[dimension] or 0)
+        Level(
+            DENSE, IN_BLOCK * (dimension in dimensions[:index]), dimension, blocks[dimension] or 0
+        )
         for index, dimension in enumerate(dimensions)
     ]
 
@@ -120,7 +124,9 @@ def _pairs(levels: Sequence[object]) -> tuple[list[Array | None], list[Array | N
         if level is None:
             level = (None, None)
         elif not isinstance(level, tuple | list) or len(level) != 2 or level[1] is None:
-            raise Error(f"level {index} of a sparse tensor must be None or (positions, coordinates)")
+            raise Error(
+                f"level {index} of a sparse tensor must be None or (positions, coordinates)"
+            )
         positions.append(None if level[0] is None else as_array(level[0]))
         coordinates.append(None if level[1] is None else as_array(level[1]))
     return positions, coordinates

@@ -16,7 +16,11 @@ def _listed(shape: tuple[int, ...], coordinates: Any, values: Any) -> Keywords:
     """Dimensions past those of `coordinates` are dense."""
     first, *others = coordinates
     levels = [(np.array([0, len(first)]), first), *((None, other) for other in others)]
-    return {"shape": shape, "levels": levels + [None] * (len(shape) - len(levels)), "values": values}
+    return {
+        "shape": shape,
+        "levels": levels + [None] * (len(shape) - len(levels)),
+        "values": values,
+    }
 
 
 def nonzeros(array: Array) -> Keywords:

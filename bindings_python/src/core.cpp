@@ -192,11 +192,11 @@ nb::tuple describeParameters(const std::vector<const rt_parameter *> &parameters
     bool hasShape = parameter->kind >= RT_VALUE_MEMREF && parameter->rank >= 0;
     const char *kinds[] = {"unsupported", "scalar", "pointer",
                            flags & RT_PARAMETER_TENSOR ? "tensor" : "memref", "sparse"};
-    described.append(create(
-        toStr(parameter->text), kinds[parameter->kind],
-        dtypeOf(parameter->element_type), hasShape ? nb::object(nb::tuple(sizes)) : nb::none(),
-        bool(flags & RT_PARAMETER_WRITTEN), bool(flags & RT_PARAMETER_DONATABLE),
-        bool(flags & RT_PARAMETER_CONSUMED), describeEncoding(parameter->encoding)));
+    described.append(
+        create(toStr(parameter->text), kinds[parameter->kind], dtypeOf(parameter->element_type),
+               hasShape ? nb::object(nb::tuple(sizes)) : nb::none(),
+               bool(flags & RT_PARAMETER_WRITTEN), bool(flags & RT_PARAMETER_DONATABLE),
+               bool(flags & RT_PARAMETER_CONSUMED), describeEncoding(parameter->encoding)));
   }
   return nb::tuple(described);
 }

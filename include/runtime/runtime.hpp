@@ -7,6 +7,7 @@
 #define RUNTIME_RUNTIME_HPP
 
 #include "runtime/runtime.h"
+#include "runtime/sparse.h"
 
 #include <algorithm>
 #include <array>
@@ -71,6 +72,12 @@ public:
 
   static Value pointer(void *address) { return Value(rt_pointer(address)); }
 
+  /// A view of a sparse tensor whose values are of type T. `tensor` must outlive it.
+  template <typename T>
+  static Value view(const rt_sparse &tensor) {
+    return Value(rt_sparse_value(kElementType<T>, &tensor));
+  }
+
   /// Row-major unless `strides`, in elements, are given. A view of const elements is read-only.
   template <typename T>
   static Value view(T *first, const std::vector<int64_t> &sizes,
@@ -110,16 +117,23 @@ public:
   Value(Value &&other) noexcept { *this = std::move(other); }
   Value &operator=(Value &&other) noexcept {
     std::swap(value_, other.value_);
+    std::swap(isBorrowed_, other.isBorrowed_);
     descriptor_.swap(other.descriptor_);
     return *this;
   }
-  ~Value() { rt_value_release(&value_); }
+  ~Value() {
+    if (!isBorrowed_)
+      rt_value_release(&value_);
+  }
 
   /// The same value without its ownership. It must not outlive this one.
   Value borrow() const {
-    rt_value borrowed = value_;
-    borrowed.owner = nullptr;
-    return Value(borrowed);
+    Value borrowed(value_);
+    // A sparse tensor's owner tells a call that it has been validated.
+    borrowed.isBorrowed_ = kind() == RT_VALUE_SPARSE;
+    if (!borrowed.isBorrowed_)
+      borrowed.value_.owner = nullptr;
+    return borrowed;
   }
 
   rt_value &get() { return value_; }
@@ -143,13 +157,25 @@ public:
     std::memcpy(static_cast<void *>(&scalar), &value_.as, sizeof scalar);
     return scalar;
   }
-  /// The first element, as its device addresses it. Results are row-major.
+  /// The first element, as its device addresses it, or a sparse tensor's values. Results are
+  /// row-major.
   template <typename T>
   T *data() const {
+    if (kind() == RT_VALUE_SPARSE) {
+      expect<std::remove_const_t<T>>(RT_VALUE_SPARSE);
+      return static_cast<T *>(sparse().values);
+    }
     expect<std::remove_const_t<T>>(RT_VALUE_MEMREF);
     return static_cast<T *>(rt_value_data(&value_));
   }
+  const rt_sparse &sparse() const {
+    if (kind() != RT_VALUE_SPARSE)
+      throw Error(RT_ERROR_INVALID_ARGUMENT, "the value is not a sparse tensor");
+    return *value_.as.sparse;
+  }
   std::vector<int64_t> sizes() const {
+    if (kind() == RT_VALUE_SPARSE)
+      return {sparse().sizes, sparse().sizes + sparse().rank};
     return {rt_memref_sizes(memref()), rt_memref_strides(memref())};
   }
   std::vector<int64_t> strides() const {
@@ -179,6 +205,7 @@ private:
   }
 
   rt_value value_{};
+  bool isBorrowed_ = false;
   std::vector<int64_t> descriptor_;
 };
 
@@ -372,6 +399,13 @@ public:
     Value value;
     check(rt_value_allocate_on(get(), device, type, static_cast<int64_t>(sizes.size()),
                                sizes.data(), &value.get()));
+    return value;
+  }
+
+  /// A copy of a sparse tensor that calls need not validate, in `encoding` or else in its own.
+  Value convert(const Value &tensor, const rt_sparse *encoding = nullptr) const {
+    Value value;
+    check(rt_sparse_convert(get(), &tensor.get(), encoding, &value.get()));
     return value;
   }
 

@@ -80,7 +80,8 @@ SparseEncoding readEncoding(ByteReader &in, size_t rank) {
     for (int64_t *field : {&level.dimension, &level.block, &level.kept, &level.coordinate_stride})
       in.read(*field);
   }
-  expect(problemWithLayout(descriptorOf(encoding, rank)).empty(), "a sparse encoding makes no sense");
+  expect(problemWithLayout(descriptorOf(encoding, rank)).empty(),
+         "a sparse encoding makes no sense");
   return encoding;
 }
 

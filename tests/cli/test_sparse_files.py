@@ -31,17 +31,27 @@ def test_reading_npz(rt, identity, layout, compressed):
 @pytest.mark.parametrize("make", [np.asarray, scipy.sparse.coo_array])
 def test_reading_matrix_market(rt, identity, symmetry, make):
     lower = np.tril(MATRIX[:, :6] * (1 + 2j), -1).astype(complex)
-    upper = {"general": 2 * lower, "symmetric": lower, "skew-symmetric": -lower, "hermitian": lower.conj()}
+    upper = {
+        "general": 2 * lower,
+        "symmetric": lower,
+        "skew-symmetric": -lower,
+        "hermitian": lower.conj(),
+    }
     matrix = lower + upper[symmetry].T + np.eye(6) * (symmetry != "skew-symmetric")
     scipy.io.mmwrite("a.mtx", make(matrix), symmetry=symmetry)
-    np.testing.assert_array_equal(through(rt, identity(CSR.of(element="complex<f64>")), "a.mtx"), matrix)
+    np.testing.assert_array_equal(
+        through(rt, identity(CSR.of(element="complex<f64>")), "a.mtx"), matrix
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
         ("a.mtx", BANNER + "% unsorted, and one twice\n\n2 3 3\n2 1 0.5\n1 3 +1.0D0\n2 1 1.5e0"),
-        ("a.txt", "\ufeff%%matrixmarket MATRIX coordinate integer general\r\n2\t3 2\r\n 1 3 1 \r\n2 1 2\r\n"),
+        (
+            "a.txt",
+            "\ufeff%%matrixmarket MATRIX coordinate integer general\r\n2\t3 2\r\n 1 3 1 \r\n2 1 2\r\n",
+        ),
         ("a.mtx.gz", "%%MatrixMarket matrix coordinate pattern general\n2 3 3\n1 3\n2 1\n2 1\n"),
         ("a.tns", "# no sizes\n2 1 2.0\n1 3 1\n"),
         ("a.tns.gz", "# extended FROSTT format\n2 2\n2 3\n1 3 1\n2 1 2\n"),
@@ -49,7 +59,10 @@ def test_reading_matrix_market(rt, identity, symmetry, make):
 )
 def test_the_ways_to_write_one_matrix(rt, identity, name, text):
     Path(name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
-    assert rt("run", identity(CSR.of()), name) == "sparse 2x3xf32 with 2 entries\n [0, 2] 1.0\n [1, 0] 2.0\n"
+    assert (
+        rt("run", identity(CSR.of()), name)
+        == "sparse 2x3xf32 with 2 entries\n [0, 2] 1.0\n [1, 0] 2.0\n"
+    )
     assert through(rt, identity("tensor<?x?xi32>"), name).tolist() == [[0, 0, 1], [2, 0, 0]]
 
 
@@ -64,12 +77,18 @@ def test_writing(rt, identity):
         program = identity(form.of())
         rt("run", program, "a.npy", "-o", "out.tns")
         rt("run", program, "out.tns", "-o", "out.npz")
-        np.testing.assert_array_equal(scipy.sparse.load_npz("out.npz").toarray(), MATRIX.reshape(shape))
+        np.testing.assert_array_equal(
+            scipy.sparse.load_npz("out.npz").toarray(), MATRIX.reshape(shape)
+        )
         np.testing.assert_array_equal(through(rt, program, "out.npz"), MATRIX.reshape(shape))
 
 
 def test_frostt_takes_its_sizes_from_the_signature(rt, identity, write):
-    assert through(rt, identity(FORMS["csf"].of("4x?x5")), write("1 2 3 7\n", "a.tns")).shape == (4, 2, 5)
+    assert through(rt, identity(FORMS["csf"].of("4x?x5")), write("1 2 3 7\n", "a.tns")).shape == (
+        4,
+        2,
+        5,
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,7 +113,9 @@ def test_a_damaged_file_is_named(rt, identity, write, text, message):
 
 def test_check_makes_random_sparse_inputs(rt, root, write):
     assert "OK" in rt("check", root / "tests/workloads/sparse_softmax.mlir")
-    assert "OK" in rt("check", root / "tests/workloads/sparse_spmm_csr.mlir", "--pipeline", "sparsifier")
+    assert "OK" in rt(
+        "check", root / "tests/workloads/sparse_spmm_csr.mlir", "--pipeline", "sparsifier"
+    )
     huge = FORMS["coo"].of("5000000000x5000000000")
     program = write(f"func.func @f(%x: {huge}) -> {huge} {{ return %x : {huge} }}")
     assert rt("run", program, "zeros") == "sparse 5000000000x5000000000xf32 with 0 entries\n"

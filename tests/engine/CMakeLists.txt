@@ -19,22 +19,25 @@ file(GLOB sources CONFIGURE_DEPENDS parts/*.cpp)
 add_executable(engine_part_tests ${sources})
 target_link_libraries(engine_part_tests PRIVATE rt_engine GTest::gtest_main)
 
-foreach(program c_abi_test call_from_c)
+foreach(program c_abi_test call_from_c sparse_test)
   add_executable(${program} ${program}.c)
   set_target_properties(${program} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_compile_options(${program} PRIVATE -pedantic-errors)
-  target_link_libraries(${program} PRIVATE runtime)
+  target_link_libraries(${program} PRIVATE runtime m)
 endforeach()
 
 if(TARGET rt-worker)
   add_dependencies(engine_tests rt-worker)
   add_dependencies(c_abi_test rt-worker)
+  add_dependencies(sparse_test rt-worker)
 endif()
 
 gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS engine)
 gtest_discover_tests(engine_part_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS engine)
 add_test(NAME c_abi_test
          COMMAND c_abi_test ${PROJECT_SOURCE_DIR}/tests/workloads/conv1d_transposed_unranked.mlir)
-set_tests_properties(c_abi_test PROPERTIES LABELS engine)
+add_test(NAME sparse_test COMMAND sparse_test sparse_softmax.mlir sparse_spmm_csr.mlir
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/workloads)
+set_tests_properties(c_abi_test sparse_test PROPERTIES LABELS engine)
 
 add_subdirectory(device)

@@ -107,7 +107,9 @@ def _write(levels, shape, entries):
         groups = children
         if kind.startswith("loose"):
             positions = [bound for pair in itertools.pairwise(positions) for bound in pair]
-        arrays.append(None if kind == "dense" else (positions * ("compressed" in kind), coordinates))
+        arrays.append(
+            None if kind == "dense" else (positions * ("compressed" in kind), coordinates)
+        )
     return arrays, [group[0][1] if group else 0 for group in groups]
 
 
@@ -158,7 +160,9 @@ def entries_of(tensor):
         dimension, kind, block = order[depth], tensor.formats[depth], blocks[order[depth]] or 1
         inside = dimension in order[:depth]
         size = block if inside else tensor.shape[dimension] // block
-        positions, coordinates = (a if a is None else a[batch] for a in levels[depth] or (None,) * 2)
+        positions, coordinates = (
+            a if a is None else a[batch] for a in levels[depth] or (None,) * 2
+        )
         if kind in ("dense", "batch"):
             children = [(parent * size + c, c) for c in range(size)]
         else:

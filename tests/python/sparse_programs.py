@@ -28,7 +28,9 @@ class Operand:
 
     def spread(self, rank):
         """With an axis for each loop."""
-        sizes = [self.data.shape[self.loops.index(n)] if n in self.loops else 1 for n in range(rank)]
+        sizes = [
+            self.data.shape[self.loops.index(n)] if n in self.loops else 1 for n in range(rank)
+        ]
         return self.data.transpose(np.argsort(self.loops)).reshape(sizes)
 
 
@@ -43,7 +45,10 @@ class Program:
         self.lines, self.inputs = [], []
 
         count = rng.choice([1, 2, 3], p=[0.2, 0.55, 0.25])
-        self.inputs = [self.operand(self.some_loops(), index == 0 or rng.random() < 0.55) for index in range(count)]
+        self.inputs = [
+            self.operand(self.some_loops(), index == 0 or rng.random() < 0.55)
+            for index in range(count)
+        ]
         while unused := set(range(self.rank)) - {n for i in self.inputs for n in i.loops}:
             self.inputs.append(self.operand(list(unused)[:3], False))
         kept = self.some_loops() if rng.random() < 0.9 else []
@@ -80,7 +85,9 @@ class Program:
         density = self.rng.choice([0, 0.1, 0.4], p=[0.05, 0.35, 0.6]) if form else 0.9
         data = np.asarray(sample(self.rng, shape, density, form, ELEMENTS[self.element]))
         sizes = "".join(f"{self.extents[n] if self.is_static[n] else '?'}x" for n in loops)
-        return Operand(loops, form, data, f"tensor<{sizes}{self.element}{f', {form}' if form else ''}>")
+        return Operand(
+            loops, form, data, f"tensor<{sizes}{self.element}{f', {form}' if form else ''}>"
+        )
 
     def emit(self, text):
         self.lines.append(f"%v{len(self.lines)} = {text}")
@@ -107,7 +114,9 @@ class Program:
             index = self.emit(f"arith.index_cast {index} : index to i32")
             if not is_integer:
                 index = self.emit(f"arith.sitofp {index} : i32 to {self.element}")
-            return self.apply("mul", name, index), value * np.indices(self.extents, sparse=True)[loop]
+            return self.apply("mul", name, index), value * np.indices(self.extents, sparse=True)[
+                loop
+            ]
         return name, value
 
     def function(self, result, reduced):
@@ -122,9 +131,14 @@ class Program:
         start = [f"%zero = arith.constant {0 if self.element == 'i32' else 0.0} : {self.element}"]
         dynamic = [d for d, n in enumerate(self.output.loops) if not self.is_static[n]]
         for d in dynamic:
-            start += [f"%c{d} = arith.constant {d} : index", f"%n{d} = tensor.dim %t, %c{d} : {out}"]
+            start += [
+                f"%c{d} = arith.constant {d} : index",
+                f"%n{d} = tensor.dim %t, %c{d} : {out}",
+            ]
         start.append(f"%empty = tensor.empty({', '.join(f'%n{d}' for d in dynamic)}) : {out}")
-        start.append(f"%zeros = linalg.fill ins(%zero : {self.element}) outs(%empty : {out}) -> {out}")
+        start.append(
+            f"%zeros = linalg.fill ins(%zero : {self.element}) outs(%empty : {out}) -> {out}"
+        )
         lines = "\n".join
         return f"""
 func.func @{self.name}({", ".join(f"{n}: {i.type}" for n, i in zip(names, self.inputs))}, %t: {out}) -> {out} {{

@@ -313,14 +313,3 @@ def test_quantization_rounds_and_clamps(compile_f, parameters, scale, zero, limi
     stored, y = f(x)
     assert_array_equal(stored, expected.astype(np.int32).astype(np.int8))
     assert_array_equal(y, (expected - zero) * scale)
-
-
-def test_sparse_tensors_are_refused(compile_f):
-    with pytest.raises(rt.Error, match="sparse tensors are not supported"):
-        compile_f("""
-          #sparse = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
-          func.func @f(%x: tensor<4xf32>) -> index {
-            %s = sparse_tensor.convert %x : tensor<4xf32> to tensor<4xf32, #sparse>
-            %n = sparse_tensor.number_of_entries %s : tensor<4xf32, #sparse>
-            return %n : index
-          }""")

@@ -10,7 +10,19 @@ import scipy.sparse
 
 import libruntime as rt
 from helpers import f32, i32, same
-from sparse_forms import COO, CSC, CSR, CSR32, FORMS, TWO_OF_FOUR, Form, decode, encode, entries_of, sample
+from sparse_forms import (
+    COO,
+    CSC,
+    CSR,
+    CSR32,
+    FORMS,
+    TWO_OF_FOUR,
+    Form,
+    decode,
+    encode,
+    entries_of,
+    sample,
+)
 
 rng = np.random.default_rng(0)
 SHAPES = {1: (24,), 2: (8, 12), 3: (3, 5, 4)}
@@ -35,7 +47,11 @@ def test_each_encoding_passes_as_it_is(name):
     for density in (0.4, 0):
         given = encode(form, sample(rng, SHAPES[form.rank], density, form))
         result = identity(form)(given)
-        assert (result.shape, result.order, result.blocks) == (given.shape, given.order, given.blocks)
+        assert (result.shape, result.order, result.blocks) == (
+            given.shape,
+            given.order,
+            given.blocks,
+        )
         assert entries_of(result) == entries_of(given)
         assert entries_of(identity(form)(result)) == entries_of(copy.deepcopy(result))
 
@@ -70,7 +86,10 @@ def csr(positions=(0, 2, 2, 3), coordinates=(1, 3, 0), values=(1, 2, 3), shape=(
     [
         (csr(coordinates=(1, 4, 0)), r"level 1: coordinates\[1\] is 4, but the level's size is 4"),
         (csr(coordinates=(1, 3, -1)), r"coordinates\[2\] is -1"),
-        (csr(coordinates=(3, 1, 0)), r"coordinates\[1\] is 1 and follows 3, but the level is ordered"),
+        (
+            csr(coordinates=(3, 1, 0)),
+            r"coordinates\[1\] is 1 and follows 3, but the level is ordered",
+        ),
         (csr(coordinates=(1, 1, 0)), "but the level is unique"),
         (csr(coordinates=(9, 1, 0), ordered=False), r"coordinates\[0\] is 9"),
         (csr(positions=(1, 2, 2, 3)), r"positions\[0\] is 1, not 0"),
@@ -96,7 +115,9 @@ def test_a_tensor_that_is_not_valid_is_refused(form, tensor, message):
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_a_single_fault_in_a_large_tensor_is_found(dtype):
-    matrix = scipy.sparse.random_array((30_000, 900), density=0.01, format="csr", dtype=np.float32, rng=1)
+    matrix = scipy.sparse.random_array(
+        (30_000, 900), density=0.01, format="csr", dtype=np.float32, rng=1
+    )
     positions, coordinates = matrix.indptr.astype(dtype), matrix.indices.astype(dtype)
     tensor = rt.Sparse(matrix.shape, [None, (positions, coordinates)], matrix.data)
     identity(CSR)(tensor)
@@ -115,7 +136,9 @@ def test_what_an_encoding_cannot_hold_is_refused():
         identity(FORMS["narrow vector"])(rt.Sparse((300,), [([0, 1], [256])], f32([1])))
     with pytest.raises(rt.Error, match="has room for 2 of a group's entries, but one group has 4"):
         identity(TWO_OF_FOUR)(encode(CSR, np.ones((1, 4), np.float32)))
-    with pytest.raises(rt.Error, match="dimension 0 is 3, which is not a multiple of its block size 2"):
+    with pytest.raises(
+        rt.Error, match="dimension 0 is 3, which is not a multiple of its block size 2"
+    ):
         identity(FORMS["bsr"])(csr())
 
 
@@ -150,7 +173,10 @@ def test_a_validated_tensor_is_a_copy_whose_indices_cannot_change():
 
 
 def test_lists_take_the_functions_element_type():
-    same(identity(CSR)(rt.Sparse((1, 3), [None, ([0, 1], [2])], [1.5])).to_dense(), f32([[0, 0, 1.5]]))
+    same(
+        identity(CSR)(rt.Sparse((1, 3), [None, ([0, 1], [2])], [1.5])).to_dense(),
+        f32([[0, 0, 1.5]]),
+    )
 
 
 def test_dimensions_may_be_huge_where_no_level_is_dense():
@@ -176,7 +202,9 @@ def test_scipy_arrays_pass_and_come_back(layout, name):
 @pytest.mark.parametrize("name", ["csr32", "csr", "coo soa", "unordered coo", "loose"])
 def test_unsorted_and_duplicate_entries_from_scipy(name):
     listed = scipy.sparse.coo_array((f32([1, 2, 3, 4]), ([2, 0, 2, 0], [1, 3, 1, 0])), (3, 4))
-    by_rows = scipy.sparse.csr_array((f32([2, 4, 1, 3]), i32([3, 0, 1, 1]), i32([0, 2, 2, 4])), (3, 4))
+    by_rows = scipy.sparse.csr_array(
+        (f32([2, 4, 1, 3]), i32([3, 0, 1, 1]), i32([0, 2, 2, 4])), (3, 4)
+    )
     for given in (listed, by_rows):
         assert entries_of(identity(FORMS[name])(given)) == [((0, 0), 4), ((0, 3), 2), ((2, 1), 4)]
     assert list(by_rows.indices) == [3, 0, 1, 1]
@@ -185,15 +213,25 @@ def test_unsorted_and_duplicate_entries_from_scipy(name):
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_torch_tensors_pass_and_come_back():
     torch = pytest.importorskip("torch")
-    matrix, stack = torch.tensor(sample(rng, (8, 12))), torch.ones(3, 4, 2).triu().mul(torch.rand(3, 4, 2) + 1)
+    matrix, stack = (
+        torch.tensor(sample(rng, (8, 12))),
+        torch.ones(3, 4, 2).triu().mul(torch.rand(3, 4, 2) + 1),
+    )
     matrices = [matrix.to_sparse(), matrix.to_sparse_csr(), matrix.to_sparse_csc()]
     matrices += [matrix.to_sparse_bsr((4, 3)), matrix.to_sparse_bsc((2, 2)), matrix.to_sparse(1)]
-    matrices.append(torch.sparse_coo_tensor([[1, 0, 1], [2, 2, 2]], [1.0, 2, 3], (2, 4), check_invariants=False))
+    matrices.append(
+        torch.sparse_coo_tensor([[1, 0, 1], [2, 2, 2]], [1.0, 2, 3], (2, 4), check_invariants=False)
+    )
     stacks = [stack.to_sparse(), stack.to_sparse_csr(), stack.to_sparse_csc(dense_dim=1)]
-    for names, tensors in ((["csr", "csc", "bsr", "coo"], matrices), (["batched csr", "heads"], stacks)):
+    for names, tensors in (
+        (["csr", "csc", "bsr", "coo"], matrices),
+        (["batched csr", "heads"], stacks),
+    ):
         for name in names:
             for tensor in tensors:
-                assert torch.equal(identity(FORMS[name])(tensor).to_torch().to_dense(), tensor.to_dense())
+                assert torch.equal(
+                    identity(FORMS[name])(tensor).to_torch().to_dense(), tensor.to_dense()
+                )
 
 
 def test_errors_count_arguments_as_they_were_written(compile_f):

@@ -56,7 +56,10 @@ SEMIRINGS = {
         f"{BINARY} overlap = {region('uv', 'arith.addf %u, %v')} left = {{}} right = {{}}",
         lambda a, b: ((a != 0) & (b != 0), a + b),
     ),
-    "difference": (f"{BINARY} overlap = {{}} left = identity right = {{}}", lambda a, b: ((a != 0) & (b == 0), a)),
+    "difference": (
+        f"{BINARY} overlap = {{}} left = identity right = {{}}",
+        lambda a, b: ((a != 0) & (b == 0), a),
+    ),
     "complement": (
         "%r = sparse_tensor.unary %x : f32 to f32 present = {} absent = { sparse_tensor.yield %zero : f32 }",
         lambda a, b: (a == 0, 0 * a),
@@ -147,12 +150,17 @@ def test_the_dense_ops_of_a_mixed_function_get_tuned_kernels():
 def test_large_kernels_give_the_same_bits_on_any_number_of_threads():
     module, size = rt.compile(BENCHMARK), 5000
     rows = (size * rng.random(60_000) ** 4).astype(np.int32)
-    a = scipy.sparse.csr_array((rng.random(60_000, np.float32), (rows, rng.integers(0, size, 60_000))), (size, size))
+    a = scipy.sparse.csr_array(
+        (rng.random(60_000, np.float32), (rows, rng.integers(0, size, 60_000))), (size, size)
+    )
     b, x = a.T.tocsr()[::-1], rng.random((size, 83), np.float32)
     kernels = {
         "spmv": ((a, x[:, 0]), a @ x[:, 0]),
         "spmm": ((a, x), a @ x),
-        "sddmm": ((a, x, x), a.tocoo().data * np.einsum("ed,ed->e", x[a.tocoo().row], x[a.indices])),
+        "sddmm": (
+            (a, x, x),
+            a.tocoo().data * np.einsum("ed,ed->e", x[a.tocoo().row], x[a.indices]),
+        ),
         "add": ((a, b), (a + b).sorted_indices().data),
         "spgemm": ((a, a), (a @ a).sorted_indices().data),
     }
@@ -193,7 +201,9 @@ def test_sparse_tensors_pass_through_calls_loops_and_branches(compile_f):
 def test_conversions_and_moves(compile_f):
     flat, blocks, wide = VECTOR.of("48"), FORMS["bsr"].of("6x8"), CSR32.of("6x8", "f64")
     a, csc, csf = CSR.of("6x8"), CSC.of("6x16"), FORMS["csf"].of("6x2x4")
-    types = f"{blocks}, tensor<6x8xf32>, {wide}, {flat}, {csf}, {csc}, {COO.of('9x8')}, {CSC.of('8x6')}"
+    types = (
+        f"{blocks}, tensor<6x8xf32>, {wide}, {flat}, {csf}, {csc}, {COO.of('9x8')}, {CSC.of('8x6')}"
+    )
     f = compile_f(f"""func.func @f(%a: {a}, %d: tensor<6x8xf32>) -> ({types}) {{
       %zero = arith.constant 0.0 : f32
       %0 = sparse_tensor.convert %d : tensor<6x8xf32> to {blocks}
@@ -209,7 +219,9 @@ def test_conversions_and_moves(compile_f):
     for density in (0.3, 0):
         x, d = sample(rng, (6, 8), density), sample(rng, (6, 8), density)
         expected = [d, d, x.astype(float), x.ravel(), x.reshape(6, 2, 4), np.hstack([x, d])]
-        for result, wanted in zip(f(encode(CSR, x), d), [*expected, np.pad(x, ((1, 2), (0, 0))), x.T], strict=True):
+        for result, wanted in zip(
+            f(encode(CSR, x), d), [*expected, np.pad(x, ((1, 2), (0, 0))), x.T], strict=True
+        ):
             same(decode(result) if isinstance(result, rt.Sparse) else result, wanted)
 
 
@@ -229,7 +241,9 @@ def test_a_program_sees_and_assembles_arrays(compile_f):
     twice, columns, pairs, count = f([0, 2], [[0, 3], [2, 1], [7, 7]], [1, 2, 3])
     assert entries_of(twice) == [((0, 3), 2), ((2, 1), 4)]
     assert (columns.tolist(), pairs.tolist(), count) == ([3, 1], [[0, 3], [2, 1], [9, 9]], 2)
-    with pytest.raises(rt.Error, match=r":3:\d+: the sparse tensor is not valid: level 0: coordinates\[2\] is 7") as caught:
+    with pytest.raises(
+        rt.Error, match=r":3:\d+: the sparse tensor is not valid: level 0: coordinates\[2\] is 7"
+    ) as caught:
         f([0, 3], [[0, 3], [2, 1], [7, 7]], [1, 2, 3])
     assert caught.value.code == rt.Code.CHECK
 
@@ -296,6 +310,9 @@ def test_a_result_too_large_for_its_widths_is_an_error(compile_f):
       %r = arith.addi %a, %b : {narrow}
       return %r : {narrow}
     }}""")
-    halves = [rt.Sparse((256,), [([0, 128], np.arange(first, 256, 2))], i32([1] * 128)) for first in (0, 1)]
+    halves = [
+        rt.Sparse((256,), [([0, 128], np.arange(first, 256, 2))], i32([1] * 128))
+        for first in (0, 1)
+    ]
     with pytest.raises(rt.Error, match="the positions of level 0 do not fit in 8 bits"):
         f(*halves)

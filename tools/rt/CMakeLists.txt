@@ -4,14 +4,15 @@ if(NOT CLI11_FOUND)
 endif()
 
 # Reading, printing and comparing values. It needs no libruntime.so, so that it can be fuzzed alone.
-add_library(rt_values STATIC array.cpp compare.cpp element.cpp float_format.cpp format.cpp
-                             generator.cpp literal.cpp npy.cpp)
+add_library(rt_values STATIC array.cpp array_files.cpp compare.cpp element.cpp entries.cpp
+                             float_format.cpp format.cpp generator.cpp literal.cpp npy.cpp npz.cpp
+                             sparse_text.cpp zip.cpp)
 target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(rt_values PUBLIC rt_support)
+target_link_libraries(rt_values PUBLIC rt_support PRIVATE ZLIB::ZLIB)
 
 add_executable(rt arguments.cpp bench.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
                   importer.cpp json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp
-                  ranks.cpp respell.cpp run.cpp)
+                  ranks.cpp respell.cpp run.cpp sparse_values.cpp)
 target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
 # CLI11's templates take long to optimize, and run once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

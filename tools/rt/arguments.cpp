@@ -1,10 +1,12 @@
 #include "arguments.h"
 
+#include "array_files.h"
+#include "entries.h"
 #include "files.h"
 #include "generator.h"
 #include "literal.h"
-#include "npy.h"
 #include "program.h"
+#include "sparse_values.h"
 
 #include <algorithm>
 #include <cctype>
@@ -23,7 +25,7 @@ std::optional<Shape> expectedShape(const rt_parameter &parameter,
                                    std::optional<int64_t> dynamicSize) {
   if (parameter.kind == RT_VALUE_SCALAR)
     return Shape{};
-  if (parameter.kind != RT_VALUE_MEMREF || parameter.rank < 0)
+  if ((parameter.kind != RT_VALUE_MEMREF && !parameter.encoding) || parameter.rank < 0)
     return std::nullopt;
   Shape shape(parameter.sizes, parameter.sizes + parameter.rank);
   if (dynamicSize)
@@ -42,10 +44,11 @@ bool hasExtension(const std::string &text) {
                                              [](unsigned char c) { return std::isalpha(c) != 0; });
 }
 
-Array readArray(const std::string &path) {
+Array readArray(const std::string &path, const rt_parameter &parameter) {
   std::string bytes = readFile(path);
   try {
-    return readNpy(bytes);
+    return readArrayFile(bytes, path,
+                         {expectedType(parameter).element, expectedShape(parameter, -1)});
   } catch (const Failure &failure) {
     throw Failure(Exit::File, path + ": " + failure.what());
   }
@@ -62,13 +65,13 @@ Array readLiteral(const std::string &text, const rt_parameter &parameter) {
 
 Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) {
   if (isPath(text))
-    return readArray(text);
+    return readArray(text, parameter);
   try {
     return readLiteral(text, parameter);
   } catch (const Failure &failure) {
     std::error_code ignored;
     if (std::filesystem::exists(text, ignored))
-      return readArray(text);
+      return readArray(text, parameter);
     if (hasExtension(text))
       throw Failure(Exit::File, "there is no file " + quote(text));
     std::string_view name = std::string_view(text).substr(0, text.find(':'));
@@ -91,8 +94,13 @@ std::vector<Array> readArguments(const Invocation &invocation, const rt_function
     const rt_parameter &parameter = *rt_function_argument(&function, i);
     try {
       GeneratorDefaults defaults{expectedType(parameter), expectedShape(parameter, dynamicSize)};
-      arrays.push_back(isGenerator(text) ? generate(text, defaults, invocation.seed, i)
-                                         : readLiteralOrFile(text, parameter));
+      const rt_sparse *encoding = parameter.encoding;
+      Array array = !isGenerator(text) ? readLiteralOrFile(text, parameter)
+                    : encoding ? generateSparse(text, defaults, *encoding, invocation.seed, i)
+                               : generate(text, defaults, invocation.seed, i);
+      if (array.isSparse() != (encoding != nullptr))
+        array = encoding ? toSparse(array) : toDense(array);
+      arrays.push_back(std::move(array));
     } catch (const Failure &failure) {
       throw failure.about("@" + std::string(rt_function_name(&function)) + " argument " +
                           std::to_string(i) + " (" + parameter.text + ")");

@@ -64,7 +64,9 @@ std::string Array::typeText() const {
 
 std::string Array::indexText(size_t position) const {
   std::string text;
-  for (int64_t stride : rowMajorStrides(shape)) {
+  for (const Shape &column : coordinates)
+    text += (text.empty() ? "" : ", ") + std::to_string(column[position]);
+  for (int64_t stride : isSparse() ? Shape() : rowMajorStrides(shape)) {
     text += (text.empty() ? "" : ", ") + std::to_string(position / stride);
     position %= stride;
   }

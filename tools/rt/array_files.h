@@ -1,4 +1,5 @@
-// The files that hold an array. Each reader throws a Failure that says what is wrong with the bytes.
+// The files that hold an array. Each reader throws a Failure that says what is wrong with the
+// bytes.
 #pragma once
 
 #include "array.h"

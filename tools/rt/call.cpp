@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include "library.h"
+#include "sparse_values.h"
 
 #include <algorithm>
 
@@ -42,6 +43,12 @@ void Call::prepareArgument(size_t index) {
     return;
   }
 
+  if (input.isSparse()) {
+    if (argument.kind == RT_VALUE_NONE)
+      argument = toSparseValue(context_, input, parameter);
+    return;
+  }
+
   // The library allocates, because a function that frees its argument takes no other memory.
   bool isPointer = parameter.kind == RT_VALUE_POINTER;
   rt_value &buffer = isPointer ? pointees_.items[index] : argument;
@@ -65,7 +72,10 @@ std::chrono::duration<double> Call::run() {
   return std::chrono::steady_clock::now() - start;
 }
 
-Array Call::result(size_t index) const { return toArray(results_.items[index]); }
+Array Call::result(size_t index) const {
+  const rt_value &value = results_.items[index];
+  return value.kind == RT_VALUE_SPARSE ? fromSparseValue(context_, value) : toArray(value);
+}
 
 Array Call::argument(size_t index) const { return toArray(arguments_.items[index]); }
 

@@ -1,5 +1,6 @@
 #include "compare.h"
 
+#include "entries.h"
 #include "failure.h"
 #include "format.h"
 
@@ -97,6 +98,10 @@ private:
 Comparison compare(const Array &actual, const Array &reference, const ToleranceFlags &flags) {
   if (actual.shape != reference.shape || actual.element != reference.element)
     return {false, "is " + actual.typeText() + ", but the reference gives " + reference.typeText()};
+  if (actual.coordinates != reference.coordinates) {
+    auto [got, expected] = onCommonEntries(toSparse(actual), toSparse(reference));
+    return compare(got, expected, flags);
+  }
   if (actual.data == reference.data)
     return {true, "is equal"};
 

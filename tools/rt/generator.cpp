@@ -103,9 +103,15 @@ bool isGenerator(std::string_view text) {
   return name == "random" || name == "zeros" || name == "ones";
 }
 
+Shape describedShape(std::string_view text, const GeneratorDefaults &defaults) {
+  return *parseDescription(text, defaults).shape;
+}
+
 Array generate(std::string_view text, const GeneratorDefaults &defaults, uint64_t seed,
-               size_t stream) {
+               size_t stream, const std::optional<Shape> &shape) {
   Description description = parseDescription(text, defaults);
+  if (shape)
+    description.shape = shape;
   const Element &element = *description.type.element;
   if (description.name == "ones") {
     Shape broadcast(description.shape->size(), 0);

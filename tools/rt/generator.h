@@ -17,8 +17,9 @@ struct GeneratorDefaults {
 };
 
 bool isGenerator(std::string_view text);
-/// The same seed and stream give the same numbers on every machine.
+Shape describedShape(std::string_view text, const GeneratorDefaults &defaults);
+/// The same seed and stream give the same numbers on every machine. `shape` overrides the text's.
 Array generate(std::string_view text, const GeneratorDefaults &defaults, uint64_t seed,
-               size_t stream);
+               size_t stream, const std::optional<Shape> &shape = std::nullopt);
 
 } // namespace rt::cli

@@ -21,6 +21,7 @@ Exit status:
 
 inline constexpr const char *kArguments = R"(Each ARG is one of:
   x.npy                      a NumPy file, or - for standard input
+  a.mtx  a.npz  a.tns        a sparse array: Matrix Market, SciPy's, or FROSTT
   3  -1.5  nan  true  1+2j   a scalar, typed by the signature
   '[[1, 2], [3, 4]]'         an array, typed by the signature
   'i32([1, 2])'              either, with its own type

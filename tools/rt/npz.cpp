@@ -25,7 +25,8 @@ public:
                 "numpy.save or scipy.sparse.save_npz");
     data_ = member("data");
     Shape shape = integers("shape");
-    require(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }), "a size is negative");
+    require(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }),
+            "a size is negative");
     result_ = emptySparse(*data_.element, shape);
     std::string name = format();
     if (name == "coo")
@@ -126,8 +127,8 @@ private:
     Array stored = toSparse(std::exchange(data_, {}));
     for (size_t entry = 0; entry < stored.count(); ++entry) {
       int64_t column = stored.coordinates[1][entry], row = 0;
-      if (!__builtin_sub_overflow(column, offsets[stored.coordinates[0][entry]], &row) && row >= 0 &&
-          row < result_.shape[0] && column < result_.shape[1])
+      if (!__builtin_sub_overflow(column, offsets[stored.coordinates[0][entry]], &row) &&
+          row >= 0 && row < result_.shape[0] && column < result_.shape[1])
         addEntry(result_, Shape{row, column}, stored.at(entry));
     }
   }

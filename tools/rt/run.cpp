@@ -1,10 +1,11 @@
 // rt run
 #include "arguments.h"
+#include "array_files.h"
 #include "call.h"
 #include "commands.h"
+#include "entries.h"
 #include "files.h"
 #include "format.h"
-#include "npy.h"
 #include "program.h"
 #include "ranks.h"
 
@@ -41,21 +42,25 @@ std::string formatResult(const Invocation &invocation, const Array &result) {
   if (!invocation.runnerResult.empty() && result.shape.empty() &&
       result.element->kind == Kind::Float)
     return printed("%e", loadNumber(*result.element, result.at(0)).real());
-  return formatArray(result);
+  return result.isSparse() ? formatEntries(result) : formatArray(result);
 }
 
 /// The first outputs go to the -o files, and the rest are printed.
 void deliverOutputs(const Invocation &invocation, const rt_function &function, const Call &call) {
   auto path = invocation.outputs.begin();
+  auto save = [&](const Array &array) {
+    writeFile(*path, writeArrayFile(array, *path));
+    ++path;
+  };
   for (size_t index = 0; index < rt_function_result_count(&function); ++index) {
     if (path != invocation.outputs.end())
-      writeFile(*path++, writeNpy(call.result(index)));
+      save(call.result(index));
     else
       printResult(function, formatResult(invocation, call.result(index)));
   }
   for (size_t index : writtenArguments(function)) {
     if (path != invocation.outputs.end())
-      writeFile(*path++, writeNpy(call.argument(index)));
+      save(call.argument(index));
     else
       printResult(function,
                   "argument " + std::to_string(index) + ":\n" + formatArray(call.argument(index)));

@@ -27,7 +27,8 @@ public:
 
   bool next(bool takesComments = false) {
     for (words_.clear(); words_.empty() && !rest_.empty(); ++number_) {
-      std::string_view line = rest_.substr(0, std::ranges::find_if(rest_, isLineEnd) - rest_.begin());
+      std::string_view line =
+          rest_.substr(0, std::ranges::find_if(rest_, isLineEnd) - rest_.begin());
       rest_.remove_prefix(line.size());
       rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : !rest_.empty());
       for (const char *at = line.begin(); at != line.end();) {
@@ -68,7 +69,8 @@ public:
     if (number == 0)
       reject("coordinates are counted from 1, not from 0");
     if (number > limit)
-      reject("the coordinate " + std::to_string(number) + " is past the size " + std::to_string(limit));
+      reject("the coordinate " + std::to_string(number) + " is past the size " +
+             std::to_string(limit));
     return number - 1;
   }
 
@@ -86,8 +88,10 @@ public:
         reject(quote(first) + " is not an integer that fits " + std::string(element.name));
       number = static_cast<int64_t>(rounded);
     }
-    int64_t range = element.kind == Kind::Bool ? 2 : int64_t{1} << std::min<size_t>(8 * element.size, 62);
-    if (element.size < 8 && (number >= range || number < (element.kind == Kind::Signed ? -range / 2 : 0)))
+    int64_t range =
+        element.kind == Kind::Bool ? 2 : int64_t{1} << std::min<size_t>(8 * element.size, 62);
+    if (element.size < 8 &&
+        (number >= range || number < (element.kind == Kind::Signed ? -range / 2 : 0)))
       reject(quote(first) + " does not fit " + std::string(element.name));
     storeInteger(element, to, number);
   }
@@ -146,7 +150,9 @@ Banner readBanner(Lines &lines) {
   require(words[4], {"general", "symmetric", "skew-symmetric", "hermitian"});
   bool isComplex = words[3] == "complex";
   return {words[2] == "array", words[3] == "pattern" ? 0U : 1U + isComplex,
-          &elementOf(isComplex ? RT_COMPLEX_F64 : words[3].ends_with("integer") ? RT_I64 : RT_F64),
+          &elementOf(isComplex                       ? RT_COMPLEX_F64
+                     : words[3].ends_with("integer") ? RT_I64
+                                                     : RT_F64),
           words[4]};
 }
 
@@ -264,10 +270,12 @@ std::string writeMatrixMarket(const Array &array) {
                                    ": use .npz, .npy or .tns");
   const Element &element = *array.element;
   int64_t rows = array.shape[0], columns = array.shape.size() == 2 ? array.shape[1] : 1;
-  std::string text =
-      std::string("%%MatrixMarket matrix ") + (array.isSparse() ? "coordinate " : "array ") +
-      (element.kind == Kind::Complex ? "complex" : element.isInexact() ? "real" : "integer") +
-      " general\n" + std::to_string(rows) + " " + std::to_string(columns);
+  std::string text = std::string("%%MatrixMarket matrix ") +
+                     (array.isSparse() ? "coordinate " : "array ") +
+                     (element.kind == Kind::Complex ? "complex"
+                      : element.isInexact()         ? "real"
+                                                    : "integer") +
+                     " general\n" + std::to_string(rows) + " " + std::to_string(columns);
   if (array.isSparse())
     return text + " " + std::to_string(array.count()) + "\n" +
            entryLines(array, array.shape.size() == 1 ? "1 " : "");

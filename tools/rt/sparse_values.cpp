@@ -31,12 +31,12 @@ struct ListEncoding {
 };
 
 bool hasRoomFor(const rt_sparse &encoding, const Shape &point) {
-  return std::ranges::all_of(
-      std::span(encoding.levels, encoding.level_count), [&](const rt_sparse_level &level) {
-        return level.format != RT_LEVEL_STRUCTURED || level.block == 0 ||
-               level.dimension >= std::ssize(point) ||
-               point[level.dimension] % level.block < level.kept;
-      });
+  return std::ranges::all_of(std::span(encoding.levels, encoding.level_count),
+                             [&](const rt_sparse_level &level) {
+                               return level.format != RT_LEVEL_STRUCTURED || level.block == 0 ||
+                                      level.dimension >= std::ssize(point) ||
+                                      point[level.dimension] % level.block < level.kept;
+                             });
 }
 
 } // namespace

@@ -5,8 +5,8 @@
 #include "compiler/driver/stage_passes.h"
 #include "compiler/driver/versions/retired_ops.h"
 #include "compiler/per_context.h"
-#include "compiler/tm_tensor/passes.h"
 #include "compiler/sparse/passes.h"
+#include "compiler/tm_tensor/passes.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/InitAllDialects.h"

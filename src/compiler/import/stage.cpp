@@ -1,8 +1,8 @@
 #include "compiler/emulate/passes.h"
 #include "compiler/import/passes.h"
+#include "compiler/sparse/passes.h"
 #include "compiler/stages.h"
 #include "compiler/tm_tensor/passes.h"
-#include "compiler/sparse/passes.h"
 
 #include "mlir/Pass/PassManager.h"
 

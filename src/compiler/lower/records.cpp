@@ -43,14 +43,14 @@ Record Record::fromAttribute(Attribute attribute) {
 
 Attribute Record::toAttribute() const {
   Builder builder(name.getContext());
-  return builder.getDictionaryAttr({{"name", name},
-                                    {"symbol", symbol},
-                                    {"declared", TypeAttr::get(declared)},
-                                    {"actual", TypeAttr::get(actual)},
-                                    {"flags", builder.getDenseI32ArrayAttr(argumentFlags)},
-                                    {"traits", builder.getI64IntegerAttr(traits)},
-                                    {"sparse", withSparse ? Attribute(TypeAttr::get(withSparse))
-                                                          : builder.getUnitAttr()}});
+  return builder.getDictionaryAttr(
+      {{"name", name},
+       {"symbol", symbol},
+       {"declared", TypeAttr::get(declared)},
+       {"actual", TypeAttr::get(actual)},
+       {"flags", builder.getDenseI32ArrayAttr(argumentFlags)},
+       {"traits", builder.getI64IntegerAttr(traits)},
+       {"sparse", withSparse ? Attribute(TypeAttr::get(withSparse)) : builder.getUnitAttr()}});
 }
 
 FunctionType typeOf(FunctionOpInterface function) {

@@ -1,7 +1,7 @@
 #include "compiler/import/passes.h"
 #include "compiler/memory/passes.h"
-#include "compiler/stages.h"
 #include "compiler/sparse/passes.h"
+#include "compiler/stages.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Vector/Transforms/Passes.h"

@@ -43,7 +43,8 @@ Value assemble(Builder &builder, sparse_tensor::AssembleOp op) {
   std::vector<SparseField> fields = fieldsOf(tensor.encoding.levels);
   auto takeNext = [&](Value needed) {
     size_t next = tensor.fields.size();
-    Type element = fieldTypeOf(tensor.encoding, fields[next], type.getElementType()).getElementType();
+    Type element =
+        fieldTypeOf(tensor.encoding, fields[next], type.getElementType()).getElementType();
     Value array = withElement(builder, flatten(builder, op->getOperand(next)), element);
     return tensor.fields.emplace_back(needed ? prefixOf(builder, array, needed) : array);
   };
@@ -89,7 +90,8 @@ SmallVector<Value> disassemble(Builder &builder, sparse_tensor::DisassembleOp op
     arrays.push_back(castTo(builder, unflatten(builder, copied, sizesOf(builder, room)),
                             op->getResult(index).getType()));
     Type type = op->getResult(tensor.fields.size() + index).getType();
-    length = getValueOrCreateCastToIndexLike(builder, op.getLoc(), getElementTypeOrSelf(type), length);
+    length =
+        getValueOrCreateCastToIndexLike(builder, op.getLoc(), getElementTypeOrSelf(type), length);
     lengths.push_back(isa<TensorType>(type) ? tensor::FromElementsOp::create(builder, type, length)
                                             : length);
   }
@@ -110,7 +112,8 @@ Value arrayFor(Builder &builder, Operation *op) {
   int64_t stride = strideOf(tensor.encoding.levels[one.getLevel()]);
   if (stride == 1)
     return array;
-  Value count = arith::DivUIOp::create(builder, lengthOf(builder, array), indexConstant(builder, stride));
+  Value count =
+      arith::DivUIOp::create(builder, lengthOf(builder, array), indexConstant(builder, stride));
   return tensor::ExtractSliceOp::create(
       builder, RankedTensorType::get(ShapedType::kDynamic, getElementTypeOrSelf(array)),
       unflatten(builder, array, {count, builder.getIndexAttr(stride)}),

@@ -181,7 +181,8 @@ std::optional<Fact> Case::fold(Operation *op) const {
   auto constant = cast<Attribute>(folded.front());
   if (!isa<IntegerAttr, FloatAttr>(constant))
     return std::nullopt;
-  return Fact{.constant = cast<TypedAttr>(constant), .zero = isZeroAttr(constant), .stored = stored};
+  return Fact{
+      .constant = cast<TypedAttr>(constant), .zero = isZeroAttr(constant), .stored = stored};
 }
 
 /// Emits only what the result needs.

@@ -62,8 +62,9 @@ Value Callee::take(Value outer) {
     return known;
   if (isa<ShapedType>(outer.getType()) || !matchPattern(outer, m_Constant()))
     return taken_[outer] = addArgument(outer);
-  return taken_[outer] =
-             OpBuilder::atBlockBegin(&function_.front()).clone(*outer.getDefiningOp())->getResult(0);
+  return taken_[outer] = OpBuilder::atBlockBegin(&function_.front())
+                             .clone(*outer.getDefiningOp())
+                             ->getResult(0);
 }
 
 Index Callee::index(OpFoldResult outer) {

@@ -30,16 +30,19 @@ void flattenArguments(Block &block) {
 /// A tensor's attributes go to each of its arrays.
 SmallVector<Attribute> flattenAttributes(TypeRange types, ArrayAttr attributes) {
   SmallVector<Attribute> flat;
-  for (auto [type, attribute] : llvm::zip(types, attributes ? attributes.getValue() : ArrayRef<Attribute>()))
+  for (auto [type, attribute] :
+       llvm::zip(types, attributes ? attributes.getValue() : ArrayRef<Attribute>()))
     for (Type part : flatTypesOf(type))
-      flat.push_back(part == type || isa<TensorType>(part) ? attribute
-                                                           : DictionaryAttr::get(type.getContext()));
+      flat.push_back(part == type || isa<TensorType>(part)
+                         ? attribute
+                         : DictionaryAttr::get(type.getContext()));
   return flat;
 }
 
 void flattenFunction(func::FuncOp function) {
   FunctionType type = function.getFunctionType();
-  SmallVector<Attribute> arguments = flattenAttributes(type.getInputs(), function.getArgAttrsAttr());
+  SmallVector<Attribute> arguments =
+      flattenAttributes(type.getInputs(), function.getArgAttrsAttr());
   SmallVector<Attribute> results = flattenAttributes(type.getResults(), function.getResAttrsAttr());
   function.setFunctionType(flatTypeOf(type));
   if (!arguments.empty())

@@ -35,8 +35,9 @@ AffineMap permuted(AffineMap map, ArrayRef<int64_t> permutation) {
 }
 
 Value transposed(Builder &builder, Value tensor, ArrayRef<int64_t> permutation) {
-  Value empty = tensor::EmptyOp::create(
-      builder, applyPermutation(sizesOf(builder, tensor), permutation), getElementTypeOrSelf(tensor));
+  Value empty =
+      tensor::EmptyOp::create(builder, applyPermutation(sizesOf(builder, tensor), permutation),
+                              getElementTypeOrSelf(tensor));
   return linalg::TransposeOp::create(builder, tensor, empty, permutation)->getResult(0);
 }
 

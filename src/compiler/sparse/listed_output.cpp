@@ -210,18 +210,18 @@ public:
     Pointer totals{stackRoom(emit_, kMostListTasks * 8), emit_.getI64Type(), 0};
     emit_.loop(0, kMostListTasks, 1,
                [&](const Index &task) { storeIndex(emit_, 0, totals + task); });
-    walker_.forEachTask(kMostListTasks, [&](const Index &task, const Index &share,
-                                            const Site &root) {
-      GrowingArrays list(emit_, elements, share + share / 4 + kLeastCapacity);
-      if (plan_.settled == loops_.size())
-        listRows(root, counts, list, nullptr);
-      else
-        Workspace::with(emit_, elements.back(), walker_.extentOf(loops_.back()),
-                        [&](Workspace &row) { listRows(root, counts, list, &row); });
-      for (size_t array = 0; array < elements.size(); ++array)
-        pieces.note(emit_, table, task, array, list.array(array), list.count());
-      storeIndex(emit_, list.count(), totals + task);
-    });
+    walker_.forEachTask(
+        kMostListTasks, [&](const Index &task, const Index &share, const Site &root) {
+          GrowingArrays list(emit_, elements, share + share / 4 + kLeastCapacity);
+          if (plan_.settled == loops_.size())
+            listRows(root, counts, list, nullptr);
+          else
+            Workspace::with(emit_, elements.back(), walker_.extentOf(loops_.back()),
+                            [&](Workspace &row) { listRows(root, counts, list, &row); });
+          for (size_t array = 0; array < elements.size(); ++array)
+            pieces.note(emit_, table, task, array, list.array(array), list.count());
+          storeIndex(emit_, list.count(), totals + task);
+        });
 
     Variable total(emit_, Index(0));
     emit_.loop(0, kMostListTasks, 1, [&](const Index &task) {
@@ -319,9 +319,9 @@ Tensor computeListed(Builder &builder, const Plan &plan) {
   for (auto [index, level] : llvm::enumerate(result.encoding.levels))
     if (!hasCoordinates(level))
       rows = rows * driver.index(result.levelSize(builder, index));
-  SmallVector<Value> arrays = {memref::AllocOp::create(
-      driver.emit, MemRefType::get(ShapedType::kDynamic, elements.front()),
-      ValueRange((rows + 1).value(driver.emit)))};
+  SmallVector<Value> arrays = {
+      memref::AllocOp::create(driver.emit, MemRefType::get(ShapedType::kDynamic, elements.front()),
+                              ValueRange((rows + 1).value(driver.emit)))};
   Pieces pieces(driver, ArrayRef(elements).drop_front(), kMostListTasks);
   ListKernel(plan, driver, result.encoding)
       .emit(arrays.front(), pieces, ArrayRef(elements).drop_front());

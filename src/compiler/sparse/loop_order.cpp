@@ -93,8 +93,8 @@ double costOf(const Plan &plan, ArrayRef<unsigned> order) {
 
 LoopList cheapestOrder(const Plan &plan, LoopList loops) {
   LoopList best = loops;
-  std::ranges::sort(best, {},
-                    [&](unsigned loop) { return std::pair(!plan.loops[loop].indexesOutput, loop); });
+  std::ranges::sort(
+      best, {}, [&](unsigned loop) { return std::pair(!plan.loops[loop].indexesOutput, loop); });
   double least = costOf(plan, best);
   int tried = 0;
   do {

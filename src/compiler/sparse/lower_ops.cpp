@@ -27,8 +27,8 @@ Value lowerGeneric(Builder &builder, linalg::GenericOp op) {
 
 Value toDense(Builder &builder, Value source) {
   Sizes sizes = sizesOf(builder, source);
-  if (!isUnset(source) &&
-      haveSameFormats(encodingOf(source.getType())->levels, denseEncoding(std::ssize(sizes)).levels))
+  if (!isUnset(source) && haveSameFormats(encodingOf(source.getType())->levels,
+                                          denseEncoding(std::ssize(sizes)).levels))
     return unflatten(builder, unpack(builder, source).values(), sizes);
   Value copy = mapElements(builder, builder.getLoc(), source,
                            tensor::EmptyOp::create(builder, sizes, getElementTypeOrSelf(source)),

@@ -25,7 +25,8 @@ Value asWord(Builder &builder, OpFoldResult size) {
 }
 
 Columns columnsOf(Builder &builder, const Tensor &tensor) {
-  Tensor list = convert(builder, tensor, listEncoding(std::ssize(tensor.sizes), RT_LEVEL_NONORDERED));
+  Tensor list =
+      convert(builder, tensor, listEncoding(std::ssize(tensor.sizes), RT_LEVEL_NONORDERED));
   return {list.fields.begin() + 1, list.fields.end()};
 }
 
@@ -44,9 +45,10 @@ template <typename Op>
 Value applyToColumn(Builder &builder, Value column, OpFoldResult scalar) {
   Value word = asWord(builder, scalar);
   Location loc = builder.getLoc();
-  return mapElements(builder, loc, column,
-                     emptyLike(builder, loc, cast<RankedTensorType>(column.getType()), column),
-                     [&](OpBuilder &body, ValueRange x) { return Op::create(body, loc, x[0], word); });
+  return mapElements(
+      builder, loc, column,
+      emptyLike(builder, loc, cast<RankedTensorType>(column.getType()), column),
+      [&](OpBuilder &body, ValueRange x) { return Op::create(body, loc, x[0], word); });
 }
 
 Sizes reshapedSizesOf(Builder &builder, Operation *op, const Sizes &before) {
@@ -117,7 +119,8 @@ Tensor pad(Builder &builder, tensor::PadOp op) {
   for (auto [size, column, low, high] :
        llvm::zip(source.sizes, columns, op.getMixedLowPad(), op.getMixedHighPad())) {
     column = applyToColumn<arith::AddIOp>(builder, column, low);
-    Value padding = builder.createOrFold<arith::AddIOp>(asValue(builder, low), asValue(builder, high));
+    Value padding =
+        builder.createOrFold<arith::AddIOp>(asValue(builder, low), asValue(builder, high));
     size = getAsOpFoldResult(builder.createOrFold<arith::AddIOp>(asValue(builder, size), padding));
   }
   return listOf(builder, source.sizes, columns);

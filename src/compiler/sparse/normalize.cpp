@@ -72,7 +72,8 @@ void addFirstValueLast(linalg::GenericOp op) {
 
 void normalizeLinalgOp(IRRewriter &rewriter, linalg::LinalgOp named) {
   if (auto fill = dyn_cast<linalg::FillOp>(*named);
-      fill && (matchPattern(fill.value(), m_Zero()) || matchPattern(fill.value(), m_AnyZeroFloat()))) {
+      fill &&
+      (matchPattern(fill.value(), m_Zero()) || matchPattern(fill.value(), m_AnyZeroFloat()))) {
     Builder builder(fill.getLoc(), fill);
     return rewriter.replaceOp(
         fill, emptyOf(builder, fill.output(), cast<RankedTensorType>(fill.output().getType())));

@@ -201,8 +201,8 @@ private:
     input.leading = llvm::filter_to_vector(
         plan_.order, [&](unsigned loop) { return llvm::is_contained(input.leading, loop); });
     for (unsigned loop : input.leading) {
-      bool isRow = wanted.levels.empty() && input.leading.size() > 1 &&
-                   !hasCoordinates(own.levels.front());
+      bool isRow =
+          wanted.levels.empty() && input.leading.size() > 1 && !hasCoordinates(own.levels.front());
       wanted.levels.push_back(
           plan_.levelFor(loop, input.map, isRow ? RT_LEVEL_DENSE : RT_LEVEL_COMPRESSED));
     }

@@ -84,9 +84,8 @@ Value Evaluator::read(const Access &access, const Site &site) {
     return codegen::load(emit_, place, site.lanes, laneStrideOf(access, site));
 
   int64_t width = site.lanes.width;
-  Value offsets =
-      arith::IndexCastOp::create(emit_, codegen::withWidth(emit_.getI64Type(), width),
-                                 laneOffsets(site, access.strides[*plan_.laneLoop]));
+  Value offsets = arith::IndexCastOp::create(emit_, codegen::withWidth(emit_.getI64Type(), width),
+                                             laneOffsets(site, access.strides[*plan_.laneLoop]));
   Value base = codegen::resolved(emit_, place).base;
   Value addresses = LLVM::GEPOp::create(emit_, VectorType::get(width, base.getType()),
                                         place.element, base, ValueRange(offsets));
@@ -145,7 +144,8 @@ std::optional<Outcome> Evaluator::evaluate(const Site &site, Value running) {
       return read(found->second, site);
     if (auto index = value.getDefiningOp<linalg::IndexOp>(); index && op->isAncestor(index))
       return indexAt(index.getDim(), site);
-    if (auto argument = dyn_cast<BlockArgument>(value); argument && argument.getOwner() == op.getBody())
+    if (auto argument = dyn_cast<BlockArgument>(value);
+        argument && argument.getOwner() == op.getBody())
       value = op.getMatchingOpOperand(argument)->get();
     return emit_.splat(kernel_.take(value), width);
   });
@@ -163,7 +163,8 @@ Outcome Evaluator::accumulate(const Site &outer, Value start) {
   Operation *combiner = nullptr;
   if (plan_.laneLoop && !plan_.loops[*plan_.laneLoop].indexesOutput)
     combiner = combinerOf(plan_.op, emit_.settings);
-  Variable running(emit_, combiner ? emit_.constant(*arith::getNeutralElement(combiner), plan_.width) : start);
+  Variable running(
+      emit_, combiner ? emit_.constant(*arith::getNeutralElement(combiner), plan_.width) : start);
   Variable touched(emit_, truth(emit_, false));
   walker_.walk(plan_.settled, plan_.order.size(), outer, [&](const Site &site) {
     Value before = running.get();

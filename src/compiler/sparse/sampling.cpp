@@ -95,11 +95,12 @@ void sampleProducts(ModuleOp module) {
     for (OpOperand *input : user.getDpsInputOperands()) {
       auto producer = input->get().getDefiningOp<linalg::LinalgOp>();
       if (!mask || !producer || producer->getBlock() != user->getBlock() ||
-          !input->get().hasOneUse() ||
-          !summingOpOf(producer) || !user.getMatchingIndexingMap(input).isPermutation())
+          !input->get().hasOneUse() || !summingOpOf(producer) ||
+          !user.getMatchingIndexingMap(input).isPermutation())
         continue;
       rewriter.setInsertionPoint(producer);
-      if (!isa<linalg::GenericOp>(producer) && failed(linalg::generalizeNamedOp(rewriter, producer)))
+      if (!isa<linalg::GenericOp>(producer) &&
+          failed(linalg::generalizeNamedOp(rewriter, producer)))
         continue;
       if (hasKernel(input->get().getDefiningOp<linalg::GenericOp>()))
         sample(rewriter, user, *input, *mask);

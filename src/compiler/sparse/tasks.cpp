@@ -55,9 +55,8 @@ void Walker::forEachTask(int64_t mostTasks,
       steps = steps * ceilDiv(extents_[loop], plan_.laneLoop == loop ? plan_.width : 1);
   if (levels_.size() > 1 && plan_.reduces)
     steps = steps * kStepsPerProduct;
-  Index tasks = max(min(min(steps / kStepsPerTask, (emit_.threadCount() - 1) * kTasksPerThread),
-                        mostTasks),
-                    1);
+  Index tasks = max(
+      min(min(steps / kStepsPerTask, (emit_.threadCount() - 1) * kTasksPerThread), mostTasks), 1);
 
   auto startOf = [&](const Index &task) -> Index {
     if (lead == levels_.end())

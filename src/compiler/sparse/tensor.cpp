@@ -73,12 +73,16 @@ rt_element_type elementCodeOf(Type element) {
     return RT_COMPLEX_F32;
   if (complex)
     return complex.getElementType().isF64() ? RT_COMPLEX_F64 : RT_TYPE_NONE;
-  const std::pair<bool, rt_element_type> codes[] = {
-      {element.isSignlessInteger(1), RT_BOOL}, {element.isSignlessInteger(8), RT_I8},
-      {element.isSignlessInteger(16), RT_I16}, {element.isSignlessInteger(32), RT_I32},
-      {element.isSignlessInteger(64), RT_I64}, {element.isIndex(), RT_INDEX},
-      {element.isF16(), RT_F16},               {element.isBF16(), RT_BF16},
-      {element.isF32(), RT_F32},               {element.isF64(), RT_F64}};
+  const std::pair<bool, rt_element_type> codes[] = {{element.isSignlessInteger(1), RT_BOOL},
+                                                    {element.isSignlessInteger(8), RT_I8},
+                                                    {element.isSignlessInteger(16), RT_I16},
+                                                    {element.isSignlessInteger(32), RT_I32},
+                                                    {element.isSignlessInteger(64), RT_I64},
+                                                    {element.isIndex(), RT_INDEX},
+                                                    {element.isF16(), RT_F16},
+                                                    {element.isBF16(), RT_BF16},
+                                                    {element.isF32(), RT_F32},
+                                                    {element.isF64(), RT_F64}};
   for (auto [matches, code] : codes)
     if (matches)
       return code;
@@ -113,10 +117,9 @@ std::optional<SparseEncoding> encodingOf(Type type) {
 RankedTensorType fieldTypeOf(const SparseEncoding &encoding, SparseField field, Type element) {
   if (field.kind == SparseField::Kind::Values)
     return arrayTypeOf(element);
-  return arrayTypeOf(IntegerType::get(element.getContext(),
-                                      field.kind == SparseField::Kind::Positions
-                                          ? encoding.positionBits
-                                          : encoding.coordinateBits));
+  return arrayTypeOf(IntegerType::get(
+      element.getContext(), field.kind == SparseField::Kind::Positions ? encoding.positionBits
+                                                                       : encoding.coordinateBits));
 }
 
 SmallVector<Type> flatTypesOf(Type type) {

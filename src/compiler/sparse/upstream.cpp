@@ -50,9 +50,10 @@ std::optional<SmallVector<Type>> engineTypesOf(TypeRange written, TypeRange curr
 void addUpstreamArgument(Builder &builder, Type type, ValueRange &flat, TypeRange wanted,
                          SmallVectorImpl<Value> &arguments) {
   size_t dynamic = cast<ShapedType>(type).getNumDynamicDims(), count = flatTypesOf(type).size();
-  Tensor tensor{*encodingOf(type),
-                getMixedValues(cast<ShapedType>(type).getShape(), flat.take_front(dynamic), builder),
-                flat.slice(dynamic, count - dynamic)};
+  Tensor tensor{
+      *encodingOf(type),
+      getMixedValues(cast<ShapedType>(type).getShape(), flat.take_front(dynamic), builder),
+      flat.slice(dynamic, count - dynamic)};
   flat = flat.drop_front(count);
   llvm::append_range(arguments, tensor.fields);
   Value specifier = LLVM::ZeroOp::create(builder, wanted[arguments.size()]);
@@ -70,7 +71,8 @@ void addUpstreamArgument(Builder &builder, Type type, ValueRange &flat, TypeRang
 }
 
 /// Takes one tensor's buffers and struct from the front of `raw`.
-void addEngineResult(Builder &builder, Type type, ValueRange &raw, SmallVectorImpl<Value> &results) {
+void addEngineResult(Builder &builder, Type type, ValueRange &raw,
+                     SmallVectorImpl<Value> &results) {
   SparseEncoding encoding = *encodingOf(type);
   size_t count = fieldsOf(encoding.levels).size();
   auto get = [&](int64_t list, size_t index) -> Value {

@@ -243,7 +243,8 @@ void prepareSparseCalls(Function &function) {
   sparse->flatInfo.signature.results = flatten(signature.results);
   sparse->flat = function;
   sparse->flat.info = &sparse->flatInfo;
-  sparse->flat.allowsPlainCalls = !function.onDevice && allowsPlainCalls(sparse->flatInfo.signature);
+  sparse->flat.allowsPlainCalls =
+      !function.onDevice && allowsPlainCalls(sparse->flatInfo.signature);
   // The whole call runs under MPI, so that all ranks learn of a tensor that is not valid.
   sparse->flatInfo.mpiUse = MpiUse::None;
 

@@ -104,8 +104,8 @@ private:
         if (!std::ranges::binary_search(children, spare))
           children.insert(std::ranges::lower_bound(children, spare), spare);
       for (; begin < entry; ++begin)
-        places[begin] = parent * kept +
-                        (std::ranges::lower_bound(children, keyOf(level, begin)) - children.begin());
+        places[begin] = parent * kept + (std::ranges::lower_bound(children, keyOf(level, begin)) -
+                                         children.begin());
       stored.insert(stored.end(), children.begin(), children.end());
     }
     count = std::ssize(stored);

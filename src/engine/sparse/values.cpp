@@ -44,12 +44,13 @@ std::unique_ptr<OwnedTensor> converted(const rt_value &value, const rt_sparse &e
                                        const Workers &workers, bool borrows) {
   OwnedTensor *source = ownerOf(value);
   auto result = std::make_unique<OwnedTensor>(encoding, value.as.sparse->sizes);
-  convert(*value.as.sparse, result->descriptor,
-          {.elementType = value.element_type,
-           .allocate = [&](uint64_t bytes) { return result->allocate(*workers.cpu.allocator, bytes); },
-           .workers = workers,
-           .trusted = source && source->validated,
-           .borrows = borrows});
+  convert(
+      *value.as.sparse, result->descriptor,
+      {.elementType = value.element_type,
+       .allocate = [&](uint64_t bytes) { return result->allocate(*workers.cpu.allocator, bytes); },
+       .workers = workers,
+       .trusted = source && source->validated,
+       .borrows = borrows});
   result->validated = true;
   if (source)
     source->validated = true;
