@@ -104,7 +104,7 @@ def _axes(rank: int, order: Sequence[int] | None, blocks: Sequence[int | None]) 
     expected = sorted([*range(rank), *(d for d, block in enumerate(blocks) if block)])
     if len(blocks) != rank or sorted(dimensions) != expected:
         raise Error(
-            f"for a sparse tensor of rank {rank}, `blocks` needs a size or None for each dimension, "
+            f"for a tensor of rank {rank}, `blocks` needs a size or None for each dimension, "
             "and `order` must name each dimension once, or twice if it has blocks"
         )
     if any(block is not None and block < 1 for block in blocks):

@@ -131,11 +131,11 @@ def encode(form, dense, mask=None):
     else:
         written = [_write(levels, shape, entries)]
     given = [None] * (levels[0][3] == "batch")
-    for arrays in zip(*(arrays for arrays, _ in written)):
+    for arrays in zip(*(arrays for arrays, _ in written), strict=True):
         if arrays[0] is None:
             given.append(None)
         else:
-            positions, stored = zip(*arrays)
+            positions, stored = zip(*arrays, strict=True)
             starts = join(positions, position_type) if positions[0] else None
             given.append((starts, join(stored, coordinate_type)))
     blocks = {dimension: block or None for dimension, _, block, _ in levels}

@@ -141,7 +141,7 @@ class Program:
         )
         lines = "\n".join
         return f"""
-func.func @{self.name}({", ".join(f"{n}: {i.type}" for n, i in zip(names, self.inputs))}, %t: {out}) -> {out} {{
+func.func @{self.name}({", ".join(f"{n}: {i.type}" for n, i in zip(names, self.inputs, strict=True))}, %t: {out}) -> {out} {{
 {lines(start)}
 %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
   ins({", ".join(names)} : {", ".join(i.type for i in self.inputs)})

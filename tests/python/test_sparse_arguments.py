@@ -34,7 +34,7 @@ def identities():
         f"func.func @f{n}(%x: {form.of()}) -> {form.of()} {{ return %x : {form.of()} }}\n"
         for n, form in enumerate(FORMS.values())
     )
-    return dict(zip(FORMS.values(), rt.compile(text).values()))
+    return dict(zip(FORMS.values(), rt.compile(text).values(), strict=True))
 
 
 def identity(form):
@@ -68,13 +68,14 @@ def test_every_other_encoding_is_converted(name):
 
 
 def test_the_functions_own_encoding_is_not_copied():
-    source = f"""func.func @f(%x: {CSR32.of()}) -> index {{
+    source = f"""func.func @f(%x: {CSR32.of()}, %expected: index) -> i1 {{
       %values = sparse_tensor.values %x : {CSR32.of()} to memref<?xf32>
       %address = memref.extract_aligned_pointer_as_index %values : memref<?xf32> -> index
-      return %address : index
+      %same = arith.cmpi eq, %address, %expected : index
+      return %same : i1
     }}"""
     matrix = scipy.sparse.csr_array(sample(rng, (5, 6)))
-    assert rt.compile(source)["f"](matrix) == matrix.data.ctypes.data
+    assert rt.compile(source)["f"](matrix, matrix.data.ctypes.data)
 
 
 def csr(positions=(0, 2, 2, 3), coordinates=(1, 3, 0), values=(1, 2, 3), shape=(3, 4), **keywords):
@@ -103,7 +104,7 @@ def csr(positions=(0, 2, 2, 3), coordinates=(1, 3, 0), values=(1, 2, 3), shape=(
         (rt.Sparse((3, 4), [([0, 2], [1, 1]), (None, [2])], f32([1, 2])), "expected 2 coordinates"),
         (rt.Sparse((3, 4), [None, None], np.zeros(12)), "the element type is f64, not f32"),
         (rt.Sparse((3,), [None], f32([1, 2, 3])), "the rank is 1, not 2"),
-        (np.zeros((3, 4), np.float32), "got a.* ndarray, not a libruntime.Sparse"),
+        (np.zeros((3, 4), np.float32), "got a numpy.ndarray, not a libruntime.Sparse"),
     ],
 )
 @pytest.mark.parametrize("form", [CSR32, CSR, CSC, COO], ids=str)

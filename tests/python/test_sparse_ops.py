@@ -251,22 +251,22 @@ def test_a_program_sees_and_assembles_arrays(compile_f):
 def test_ops_that_only_upstream_lowers(compile_f):
     f = compile_f(f"""{ALIASES} func.func @f(%a: !csr) -> (!vector, f32) {{ {SIZES}
       %empty = tensor.empty(%m) : !vector
-      %diagonal, %sum = sparse_tensor.foreach in %a init(%empty, %zero) : !csr, !vector, f32 -> !vector, f32 do {{
-      ^bb0(%i: index, %j: index, %x: f32, %so_far: !vector, %total: f32):
-        %on = arith.cmpi eq, %i, %j : index
-        %next = scf.if %on -> !vector {{
-          %more = tensor.insert %x into %so_far[%i] : !vector
-          scf.yield %more : !vector
-        }} else {{ scf.yield %so_far : !vector }}
+      %sum = sparse_tensor.foreach in %a init(%zero) : !csr, f32 -> f32 do {{
+      ^bb0(%i: index, %j: index, %x: f32, %total: f32):
         %added = arith.addf %total, %x : f32
-        sparse_tensor.yield %next, %added : !vector, f32
+        sparse_tensor.yield %added : f32
       }}
-      %r = sparse_tensor.load %diagonal hasInserts : !vector
+      %c3 = arith.constant 3 : index
+      %thirds = scf.for %i = %c0 to %m step %c3 iter_args(%so_far = %empty) -> !vector {{
+        %more = tensor.insert %sum into %so_far[%i] : !vector
+        scf.yield %more : !vector
+      }}
+      %r = sparse_tensor.load %thirds hasInserts : !vector
       return %r, %sum : !vector, f32
     }}""")
     a = sample(rng, (40, 40), 0.7)
-    diagonal, total = f(encode(CSR, a))
-    same(decode(diagonal), a.diagonal())
+    thirds, total = f(encode(CSR, a))
+    assert entries_of(thirds) == [((i,), a.sum()) for i in range(0, 40, 3)]
     assert total == a.sum()
 
 

@@ -124,7 +124,7 @@ private:
                 data_.shape[0] == std::ssize(offsets),
             "its offsets do not fit its data");
     // As in SciPy, the zeros that fill a diagonal are no entries.
-    Array stored = toSparse(std::exchange(data_, {}));
+    Array stored = toSparse(data_);
     for (size_t entry = 0; entry < stored.count(); ++entry) {
       int64_t column = stored.coordinates[1][entry], row = 0;
       if (!__builtin_sub_overflow(column, offsets[stored.coordinates[0][entry]], &row) &&

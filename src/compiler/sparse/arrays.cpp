@@ -26,7 +26,7 @@ Value withElement(Builder &builder, Value array, Type element) {
   auto type = cast<RankedTensorType>(array.getType()).clone(element);
   return mapElements(builder, loc, array, emptyLike(builder, loc, type, array),
                      [&](OpBuilder &body, ValueRange index) {
-                       return convertScalarToDtype(body, loc, index[0], element, true);
+                       return arith::IndexCastUIOp::create(body, loc, element, index[0]);
                      });
 }
 

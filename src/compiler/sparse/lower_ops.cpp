@@ -55,7 +55,9 @@ Value change(Builder &builder, Value source, Type type) {
       auto to = cast<RankedTensorType>(array.getType()).clone(element);
       return mapElements(builder, loc, array, emptyLike(builder, loc, to, array),
                          [&](OpBuilder &body, ValueRange x) {
-                           return convertScalarToDtype(body, loc, x[0], element, false);
+                           if (!element.isIndex())
+ return convertScalarToDtype(body, loc, x[0], element, false);
+ return getValueOrCreateCastToIndexLike(body, loc, element, convertScalarToDtype(body, loc, x[0], body.getI64Type(), false));
                          });
     };
     if (!isSparse(from))
