@@ -167,6 +167,17 @@ def test_a_depthwise_convolution_is_not_computed_twice():
     assert len(p.check(y)) == 1
 
 
+def test_a_scale_may_follow_a_reduced_loop_of_one_step():
+    """As the scales of a 1x1 convolution do, when they have the rank of its weights."""
+    p = Program(constant=False)
+    a, x = p.dequantize(numbers("int8", 5, 1), scales(), numbers("int8"), constant=False)
+    b, w = p.dequantize(numbers("int8", 1, 7), scales(1), numbers("int8", 1))
+    matmul(p, a, b, 1)
+    source = p.source("tensor<5x7xf32>")
+    same(rt.compile(source)["f"](*p.arguments.values()), np.float32(x @ w))
+    assert "arith.muli" in rt.dump(source, "rt-graph")
+
+
 def test_what_must_stay_in_floats():
     p, y = grouped_convolution(True, numbers("int8", 6), border="1.0")
     p.check(y, integers=False)

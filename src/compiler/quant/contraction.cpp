@@ -225,8 +225,9 @@ std::optional<Contraction> Contraction::match(linalg::LinalgOp op) {
 }
 
 bool Contraction::isInvariant(const Mapped &operand) const {
+  SmallVector<int64_t> extents = linalg::LinalgOp(op).getStaticLoopRanges();
   return llvm::none_of(llvm::seq(operand.map.getNumDims()), [&](unsigned loop) {
-    return reduces(loop) && operand.map.isFunctionOfDim(loop);
+    return reduces(loop) && extents[loop] != 1 && operand.map.isFunctionOfDim(loop);
   });
 }
 
