@@ -4,7 +4,8 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -56,14 +57,21 @@ def compile_cold(source: str | Path) -> None:
     rt.Context(cache=False).compile(source)
 
 
-def beside_iree(what: str, source: str | Path, repeats: int) -> Comparison:
-    """IREE gets the quicker of its two ways."""
+def beside_iree(sources: Mapping[str, str | Path], repeats: int) -> Iterator[Comparison]:
+    """IREE gets the quicker of its two ways. A source that it cannot compile is left out."""
     from peers.iree_cpu import TILINGS, compile_with_iree
 
-    with tempfile.TemporaryDirectory() as folder:
-        ways = [partial(compile_with_iree, source, way, Path(folder, "out")) for way in TILINGS]
-        theirs = min(seconds_of(way, repeats) for way in ways)
-    return Comparison(what, seconds_of(partial(compile_cold, source), repeats), theirs, "IREE")
+    for what, source in sources.items():
+        theirs = []
+        for tiling in TILINGS:
+            with tempfile.TemporaryDirectory() as folder, suppress(RuntimeError):
+                way = partial(compile_with_iree, source, tiling, Path(folder, "out"))
+                theirs.append(seconds_of(way, repeats))
+        if theirs:
+            ours = seconds_of(partial(compile_cold, source), repeats)
+            yield Comparison(what, ours, min(theirs), "IREE")
+        else:
+            print(f"IREE cannot compile {what}", flush=True)
 
 
 def kernel_source(name: str) -> str:
@@ -130,8 +138,8 @@ def hardest(comparisons: Iterable[Comparison]) -> Comparison:
 def findings(build: Path, folders: Folders) -> tuple[dict[str, float], str]:
     """The figures that the goals are held against, which are those of the worst rows, and a table."""
     files = {name: ModelFiles(key, folders.models).linalg() for name, key in MODELS.items()}
-    kernels = [beside_iree(name, kernel_source(name), 3) for name in KERNELS]
-    models = [beside_iree(name, file, 1) for name, file in files.items()]
+    kernels = list(beside_iree({name: kernel_source(name) for name in KERNELS}, 3))
+    models = list(beside_iree(files, 1))
     small = beside_stock(build)
     hit = cache_hit(kernel_source(KERNELS[0]))
     many = Comparison("10,000 modules", peak_bytes("modules", 10_000), 10**9, "1 GB", megabytes)
