@@ -1,0 +1,42 @@
+"""examples/sparse_attention.py gives the one-rank answer, and NumPy's."""
+
+import sys
+
+import numpy as np
+
+# The example's own inputs, by a script, since importing it starts MPI.
+SAVE_PROBLEM = (
+    "import sparse_attention, numpy; numpy.savez('problem', *sparse_attention.make_problem())"
+)
+
+
+def dense_attention(mask, queries, keys, values):
+    scores = np.where(mask != 0, mask * (queries.astype(np.float64) @ keys.T), -np.inf)
+    powers = np.exp(scores - scores.max(1, keepdims=True, initial=-1e300))
+    totals = powers.sum(1, keepdims=True)
+    return powers @ values / np.where(totals == 0, 1, totals)
+
+
+def test_on_two_and_four_ranks(mpi, root):
+    examples = root / "examples"
+    mpi(
+        1,
+        sys.executable,
+        "-B",
+        "-c",
+        f"import sys; sys.path.append({str(examples)!r}); {SAVE_PROBLEM}",
+    )
+    for ranks in (1, 2, 4):
+        output = mpi(
+            ranks,
+            sys.executable,
+            "-m",
+            "mpi4py",
+            examples / "sparse_attention.py",
+            f"on{ranks}.npy",
+        )
+        assert f"301 tokens on {ranks} ranks" in output
+    alone = np.load("on1.npy")
+    np.testing.assert_allclose(alone, dense_attention(*np.load("problem.npz").values()), atol=1e-5)
+    np.testing.assert_array_equal(np.load("on2.npy"), alone)
+    np.testing.assert_array_equal(np.load("on4.npy"), alone)
