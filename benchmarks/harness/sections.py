@@ -43,4 +43,13 @@ def compiling(build: Path, folders: Folders) -> Findings:
     return findings(build, folders)
 
 
-OTHERS: dict[str, Callable[[Path, Folders], Findings]] = {"calls": calls, "compiling": compiling}
+def sparse(*_: object) -> Findings:
+    found = json.loads(output_of(sys.executable, BENCHMARKS / "sparse.py", "--json"))
+    return found["figures"], found["table"]
+
+
+OTHERS: dict[str, Callable[[Path, Folders], Findings]] = {
+    "calls": calls,
+    "compiling": compiling,
+    "sparse": sparse,
+}

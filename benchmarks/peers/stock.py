@@ -19,8 +19,8 @@ LOWERING = (
     "one-shot-bufferize{bufferize-function-boundaries "
     "function-boundary-type-conversion=identity-layout-map},"
     "buffer-deallocation-pipeline,convert-bufferization-to-memref,convert-linalg-to-loops,"
-    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-libm,convert-to-llvm,"
-    "reconcile-unrealized-casts"
+    "expand-strided-metadata,lower-affine,convert-scf-to-cf,convert-math-to-llvm,"
+    "convert-math-to-libm,convert-to-llvm,reconcile-unrealized-casts"
 )
 # No pass lowers linalg.softmax.
 DECOMPOSE_SOFTMAX = """
