@@ -57,11 +57,17 @@ def gather_elements(rows: int, columns: int) -> Row:
     )
 
 
+def apply(f: Writer, op: str, *vectors: Value) -> Value:
+    """As a generic, since IREE's MLIR has no linalg.add or linalg.exp."""
+    operands = ", ".join(f"%in{i}" for i in range(len(vectors)))
+    return f.generic(f"{','.join('i' * len(vectors))}->i", vectors, f"%r = {op} {operands} : f32")
+
+
 def add(count: int) -> Row:
     return Row(
         f"elementwise add {count}",
         (Operand("a", (count,)), Operand("b", (count,))),
-        lambda f, a, b: f.named("add", [a, b], f.empty(a.sizes)),
+        lambda f, a, b: apply(f, "arith.addf", a, b),
         lambda xp, a, b: a + b,
         torch=(lambda torch: torch.add,),
         onnx=("y = Add(a, b)",),
@@ -115,11 +121,9 @@ def gelu(rows: int, columns: int) -> Row:
 
 def math_chain(count: int) -> Row:
     def linalg(f: Writer, a: Value, b: Value) -> Value:
-        def apply(op: str, *inputs: Value) -> Value:
-            return f.named(op, inputs, f.empty(a.sizes))
-
-        damped = apply("mul", apply("exp", a), apply("tanh", b))
-        return apply("add", damped, apply("div", apply("log", b), apply("sqrt", b)))
+        damped = apply(f, "arith.mulf", apply(f, "math.exp", a), apply(f, "math.tanh", b))
+        ratio = apply(f, "arith.divf", apply(f, "math.log", b), apply(f, "math.sqrt", b))
+        return apply(f, "arith.addf", damped, ratio)
 
     def formula(xp: Any, a: Any, b: Any) -> Any:
         return xp.exp(a) * xp.tanh(b) + xp.log(b) / xp.sqrt(b)
