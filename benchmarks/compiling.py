@@ -136,7 +136,7 @@ def hardest(comparisons: Iterable[Comparison]) -> Comparison:
 
 
 def findings(build: Path, folders: Folders) -> tuple[dict[str, float], str]:
-    """The figures that the goals are held against, which are those of the worst rows, and a table."""
+    """The figures that the goals are held against, from the worst rows, and a table."""
     files = {name: ModelFiles(key, folders.models).linalg() for name, key in MODELS.items()}
     kernels = list(beside_iree({name: kernel_source(name) for name in KERNELS}, 3))
     models = list(beside_iree(files, 1))
