@@ -5,8 +5,12 @@ invoker = backend.load(backend.compile(module))
 y = invoker.main(x)
 """
 
+import functools
 import io
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from . import Function, Module, compile, load
 from . import options as option_table
@@ -17,18 +21,34 @@ __all__ = ["Invoker", "LinalgOnTensorsBackend"]
 _PORTABLE_BYTECODE_VERSION = 4
 
 
+def _dtype_of(value: object) -> object:
+    return value.dtype if isinstance(value, np.ndarray) else None
+
+
+def _call(function: Function, *arguments: Any) -> Any:
+    results = function(*arguments)
+    # torch-mlir writes both int8 and uint8 as i8, so only the arguments can tell which is meant.
+    given = set(map(_dtype_of, arguments))
+    if np.dtype(np.uint8) not in given or np.dtype(np.int8) in given:
+        return results
+
+    def unsigned(result: Any) -> Any:
+        return result.view(np.uint8) if _dtype_of(result) == np.int8 else result
+
+    return tuple(map(unsigned, results)) if isinstance(results, tuple) else unsigned(results)
+
+
 class Invoker:
     """Has each public function of a program as a method, which takes and returns NumPy arrays."""
 
     def __init__(self, module: Module) -> None:
         self._module = module
 
-    def __getattr__(self, name: str) -> Function:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
         try:
-            function: Function = vars(self)["_module"][name]
+            return functools.partial(_call, vars(self)["_module"][name])
         except KeyError as error:
             raise AttributeError(str(error)) from None
-        return function
 
 
 class LinalgOnTensorsBackend:

@@ -56,3 +56,16 @@ def test_mistakes_are_errors(module):
         invoker.main()
     with pytest.raises(rt.Error, match="not a pass"):
         LinalgOnTensorsBackend(pipeline="fastest").compile(module)
+
+
+def test_bytes_come_back_unsigned_if_all_that_went_in_are():
+    source = """func.func @add(%a: tensor<2xi8>, %b: tensor<2xi8>) -> tensor<2xi8> {
+      %r = arith.addi %a, %b : tensor<2xi8>
+      return %r : tensor<2xi8>
+    }"""
+    backend = LinalgOnTensorsBackend()
+    add = backend.load(backend.compile(ir.Module.parse(source, ir.Context()))).add
+    unsigned, signed = np.uint8([100, 1]), np.int8([100, 1])
+    same(add(unsigned, unsigned), np.uint8([200, 2]))
+    same(add(signed, signed), np.int8([-56, 2]))
+    same(add(unsigned, signed), np.int8([-56, 2]))

@@ -15,6 +15,7 @@ def cause_of(failure: str) -> str:
     """The line of a failure's text that says most."""
     lines = [line.strip() for line in failure.splitlines() if line.strip()]
     detail = next((line for line in lines if re.search(r"error:|ERROR:", line)), lines[0])
+    detail = re.sub(r" ?\((Tensor with|torch.Size)[^)]*\)+", "", detail)
     if lines[0].startswith("crash") and detail != lines[0]:
         detail = f"{lines[0]} after {detail}"
     return _PARTICULARS.sub(lambda found: "" if found[0].endswith(" ") else "N", detail)[:140]

@@ -31,6 +31,9 @@ def parse_arguments():
         default="none",
         help="which of the last stage's cached verdicts to take again",
     )
+    parser.add_argument(
+        "--timeout", type=int, help="seconds of CPU time, in place of each test's own"
+    )
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--option", action="append", default=[], metavar="KEY=VALUE", help="for libruntime"
@@ -44,7 +47,9 @@ def claim_cache(cache, versions):
     if not stamp.exists():
         stamp.write_text(json.dumps(versions))
     if json.loads(stamp.read_text()) != versions:
-        sys.exit(f"{cache} holds results of {stamp.read_text()}: delete it, or name another --cache")
+        sys.exit(
+            f"{cache} holds results of {stamp.read_text()}: delete it, or name another --cache"
+        )
 
 
 def work_of(stage, tests, arguments):
@@ -98,6 +103,8 @@ def main():
     arguments = parse_arguments()
     tests = checkout.load_tests(arguments.checkout)
     tests = {name: test for name, test in tests.items() if arguments.filter.search(name)}
+    if arguments.timeout:
+        tests = {n: test._replace(timeout_seconds=arguments.timeout) for n, test in tests.items()}
     versions = checkout.versions(arguments.checkout)
     claim_cache(arguments.cache, versions)
 
