@@ -48,7 +48,9 @@ class Model:
         return self.add(f"tensor.empty() : {type_of(shape)}", shape)
 
     def named(self, op: str, inputs: list[Tensor], start: Tensor) -> Tensor:
-        names, types = (", ".join(x) for x in zip(*((n, type_of(s)) for n, s in inputs), strict=True))
+        names, types = (
+            ", ".join(x) for x in zip(*((n, type_of(s)) for n, s in inputs), strict=True)
+        )
         result = type_of(start[1])
         text = f"linalg.{op} ins({names} : {types}) outs({start[0]} : {result}) -> {result}"
         return self.add(text, start[1])
@@ -89,7 +91,9 @@ def conv_layer(model: Model, x: Tensor, width: int) -> Tensor:
         shape,
     )
     inputs = [padded, model.weight(3, 3, channels, width)]
-    return model.relu(model.named("conv_2d_nhwc_hwcf", inputs, model.zeros(batch, rows, columns, width)))
+    return model.relu(
+        model.named("conv_2d_nhwc_hwcf", inputs, model.zeros(batch, rows, columns, width))
+    )
 
 
 def transformer_layer(model: Model, x: Tensor, width: int) -> Tensor:

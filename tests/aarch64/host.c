@@ -95,7 +95,8 @@ static void writeResult(const Descriptor *result) {
   int64_t count = 1;
   for (int64_t i = 0; i < rank; ++i)
     count *= result->sizesAndStrides[i];
-  fwrite(result->aligned + result->offset * elementBytes, (size_t)elementBytes, (size_t)count, stdout);
+  fwrite(result->aligned + result->offset * elementBytes, (size_t)elementBytes, (size_t)count,
+         stdout);
 }
 
 int main(void) {

@@ -9,9 +9,9 @@ import subprocess
 import ml_dtypes
 import numpy as np
 import pytest
-from helpers import TESTS, same
 
 import libruntime as rt
+from helpers import TESTS, same
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no cross-compile")
 
@@ -78,7 +78,11 @@ def sections(artifact, wanted):
             yield artifact[position - size : position]
 
 
-@pytest.fixture(scope="module", params=[("aarch64", "cortex-a53", 3), ("neoverse-v2", "max", 3), ("aarch64", "cortex-a53", 0)], ids=str)
+@pytest.fixture(
+    scope="module",
+    params=[("aarch64", "cortex-a53", 3), ("neoverse-v2", "max", 3), ("aarch64", "cortex-a53", 0)],
+    ids=str,
+)
 def run(request, tmp_path_factory):
     """`run(name, arguments, like)` gives the one result, whose shape and type are those of `like`."""
     target, emulated, level = request.param

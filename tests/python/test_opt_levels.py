@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 import pytest
-from helpers import same
 
 import libruntime as rt
+from helpers import same
 
 
 def matmul(columns=67, name="f"):
