@@ -70,7 +70,7 @@ pocl: ## Install PoCL for the test Intel GPU: Debian's, and PoCL 7 too if microm
 	  echo "PoCL 7 could not be installed, so the tests use Debian's."
 
 # clang-tidy needs the generated and the precompiled headers.
-lint: build lint-packages .venv/frameworks-installed ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some
+lint: build lint-packages ## Check format, clang-tidy, ruff and mypy; FILES="a.cpp b.py" picks some
 	@$(if $(C_FILES),clang-format-22 --dry-run --Werror $(C_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff format --check $(PYTHON_FILES))
 	@$(if $(PYTHON_FILES),$(PYTHON) -m ruff check $(PYTHON_FILES))

@@ -81,6 +81,13 @@ def test_an_old_attention_layer_at_any_batch_and_length():
         main(np.int64([[500]]))
 
 
+def test_a_size_of_minus_one_and_an_outdated_output_shape():
+    model = model_from("g (float[1, 3] x) => (float[1, 99] y) { y = Relu (x) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = -1
+    x = floats(4, 3)
+    np.testing.assert_array_equal(rt.compile(model.SerializeToString())["main"](x), x.clip(0))
+
+
 def test_unsigned_bytes():
     model = model_from(
         """g (uint8[5] x, uint8[5] y) => (uint8[5] a, uint8[5] b, bool[5] c, uint8[5] d, int64[1] e) {

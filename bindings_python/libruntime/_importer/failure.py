@@ -31,6 +31,6 @@ def require(purpose: str, extra: str, *modules: str) -> None:
 
 def describe_ending(status: int) -> str:
     """A process's return code, as "SIGSEGV" or "exit status 3"."""
-    if -status in iter(signal.Signals):
+    if -status in map(int, signal.Signals):
         return signal.Signals(-status).name
     return f"exit status {status}"

@@ -113,7 +113,7 @@ def _import(model: ModelProto) -> ir.Module:
     return module
 
 
-class _NodeImporter(onnx_importer.NodeImporter):  # type: ignore[misc]
+class _NodeImporter(onnx_importer.NodeImporter):
     """Gives each op and each failure the name of its node."""
 
     __slots__ = ()

@@ -10,16 +10,32 @@ _MOST_ROUNDS = 8
 
 
 def with_types(model: ModelProto) -> ModelProto:
+    for value in (*model.graph.input, *model.graph.output, *model.graph.value_info):
+        for dim in value.type.tensor_type.shape.dim:
+            if dim.dim_value < 0:  # how some exporters write a dynamic size
+                dim.ClearField("dim_value")
+    try:
+        model = _inferred(model)
+    except Failure:
+        # Editing a model often leaves its declared shapes behind. Only the inputs' are binding.
+        model.graph.ClearField("value_info")
+        for value in model.graph.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
+        model = _inferred(model)
     for _ in range(_MOST_ROUNDS):
-        try:
-            model = onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
-        except onnx.shape_inference.InferenceError as error:
-            reason = str(error).splitlines()[0]
-            raise Failure(f"its shapes or types do not agree: {reason}") from None
         if not _complete_slices(model.graph):
             break
+        model = _inferred(model)
     _require_ranks(model.graph)
     return model
+
+
+def _inferred(model: ModelProto) -> ModelProto:
+    try:
+        return onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
+    except onnx.shape_inference.InferenceError as error:
+        raise Failure(f"its shapes or types do not agree: {str(error).splitlines()[0]}") from None
 
 
 def _complete_slices(graph: GraphProto) -> bool:

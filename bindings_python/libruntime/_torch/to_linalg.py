@@ -88,7 +88,7 @@ def _summary(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
 
 
-class _NodeImporter(GraphNodeImporter):  # type: ignore[misc]
+class _NodeImporter(GraphNodeImporter):
     """Gives each op and each failure the name that its user knows."""
 
     def import_nodes(self, nodes: Any, **options: Any) -> None:

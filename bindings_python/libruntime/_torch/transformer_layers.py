@@ -48,11 +48,11 @@ def _multi_head_attention(
 def _encoder_layer(x: Tensor, *args: Any, **masks: Any) -> Tensor:
     attention, (use_gelu, norm_first, epsilon) = args[:6], args[6:9]
     norms, expansion, contraction = (args[9:11], args[11:13]), args[13:15], args[15:17]
-    masks |= dict(zip(("mask", "mask_type"), args[17:], strict=False))
+    masks |= dict(zip(("mask", "mask_type"), args[17:], strict=False), need_weights=False)
     activation = functional.gelu if use_gelu else functional.relu
 
     def attend(x: Tensor) -> Tensor:
-        return _multi_head_attention(x, x, x, *attention, need_weights=False, **masks)[0]
+        return _multi_head_attention(x, x, x, *attention, **masks)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
         return functional.linear(activation(functional.linear(x, *expansion)), *contraction)

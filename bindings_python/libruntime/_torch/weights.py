@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-is_marked = torch._C._is_cow_tensor  # type: ignore[attr-defined]
+is_marked = torch._C._is_cow_tensor
 
 _stamps = itertools.count(1)
 latest_stamp = 0
