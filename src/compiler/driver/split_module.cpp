@@ -82,7 +82,8 @@ std::vector<Part> planParts(Module &module) {
         part.instructions += cast<Function>(member)->getInstructionCount();
   }
   // The largest first, so that the threads finish together.
-  stable_sort(parts, [](const Part &a, const Part &b) { return a.instructions > b.instructions; });
+  std::sort(parts.begin(), parts.end(),
+            [](const Part &a, const Part &b) { return a.instructions > b.instructions; });
   return parts;
 }
 
