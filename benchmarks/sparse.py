@@ -105,7 +105,7 @@ def torch_call(kernel: str, arguments: list[Any]) -> Call:
         if isinstance(array, np.ndarray):
             return torch.from_numpy(array)
         arrays = map(torch.from_numpy, (array.indptr, array.indices, array.data))
-        return torch.sparse_csr_tensor(*arrays, array.shape, check_invariants=False)  # type: ignore[call-arg, misc]
+        return torch.sparse_csr_tensor(*arrays, array.shape, check_invariants=False)
 
     a, *others = map(tensor, arguments)
     if kernel == "softmax":
@@ -156,10 +156,11 @@ def race(options: argparse.Namespace, figures: dict[str, float]) -> Iterator[str
             given if parameter.kind != "sparse" else rt.Sparse.from_array(given).validated()
             for given, parameter in zip(arguments, function.arguments, strict=True)
         ]
-        calls = [functools.partial(function, *given) for given in (arguments, validated)]
-        peers = [scipy_call(kernel, arguments), torch_call(kernel, arguments)]
-        check(calls[0](), peers[0]())
-        times = [best_time(call, options.seconds) for call in (*calls, *peers)]
+        calls: list[Call] = [functools.partial(function, *x) for x in (arguments, validated)]
+        calls += [scipy_call(kernel, arguments), torch_call(kernel, arguments)]
+        check(calls[0](), calls[2]())
+        turns = [[best_time(c, options.seconds) for c in calls] for _ in range(options.rounds)]
+        times = np.min(turns, axis=0)
         speeds.append([min(times[2:]) / ours for ours in times[:2]])
         cells = [f"{number:.2f}" for number in (*(1e3 * t for t in times), *speeds[-1])]
         yield f"| {name} | {' | '.join(cells)} |"
@@ -207,7 +208,8 @@ def main() -> None:
     add("--parts", nargs="+", choices=["race", "scale"], default=["race", "scale"])
     add("--entries", type=int, default=1 << 20)
     add("--threads", type=int, default=2)
-    add("--seconds", type=float, default=0.1, help="for each contestant in each row")
+    add("--seconds", type=float, default=0.05, help="of each contestant's turn")
+    add("--rounds", type=int, default=3, help="how many turns each contestant gets")
     add("--json", action="store_true", help="print the figures and the tables as JSON")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "Sparse", UserWarning)  # PyTorch's, that it is in beta

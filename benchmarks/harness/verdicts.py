@@ -91,6 +91,14 @@ def verdicts(results: Results) -> Iterator[tuple[int | None, Verdict]]:
         if ours in figures and theirs in figures:
             remark = f"{duration(figures[ours])} against {duration(figures[theirs])}"
             yield None, Verdict(figure, figures[theirs] / figures[ours], goal, remark)
+    if "sparse speed" in figures:
+        remark = f"{figures['sparse speed, validated once']:.2f} if validated once"
+        figure = "Sparse kernels against SciPy and PyTorch, mean"
+        yield None, Verdict(figure, figures["sparse speed"], 1, remark)
+    for cost in ("time", "memory"):
+        if growth := figures.get(f"sparse growth of {cost}"):
+            figure = f"12 against the growth of {cost} with ten times the entries, worst"
+            yield None, Verdict(figure, 12 / growth, 1, f"{growth:.1f} times")
     if MANY_MODULES in figures:
         remark = f"{figures[MANY_MODULES] / 1e6:.0f} MB"
         yield None, Verdict("1 GB against 10,000 modules", 1e9 / figures[MANY_MODULES], 1, remark)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -205,3 +206,13 @@ def as_argument(
             return None
         given = Sparse(**described, ordered=False, unique=False)
     return given._argument(wanted, dtype)
+
+
+def save_if_sparse(given: object, file: Path) -> bool:
+    """As an .npz of coordinates, for the command line."""
+    if not isinstance(given, Sparse) and _sparse_formats.describe(given) is None:
+        return False
+    tensor = Sparse.from_array(given)
+    parts = tensor._converted(_sparse_formats.list_encoding(len(tensor.shape)))._parts
+    np.savez(file, shape=parts.shape, coords=np.array(parts.coordinates), data=parts.values)
+    return True

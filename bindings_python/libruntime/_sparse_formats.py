@@ -92,12 +92,14 @@ def _layout_of(parts: Parts) -> str:
     return layouts.get(levels, "coo")
 
 
-def exported_encoding(parts: Parts) -> Encoding:
-    if _layout_of(parts) != "coo":
-        return parts.encoding.canonical()
-    rank = len(parts.shape)
+def list_encoding(rank: int) -> Encoding:
     levels = tuple(Level(SINGLETON if d else COMPRESSED, 0, d) for d in range(rank))
     return Encoding(levels).canonical()
+
+
+def exported_encoding(parts: Parts) -> Encoding:
+    is_list = _layout_of(parts) == "coo"
+    return list_encoding(len(parts.shape)) if is_list else parts.encoding.canonical()
 
 
 def _own_arrays(parts: Parts) -> tuple[list[Array], Array]:

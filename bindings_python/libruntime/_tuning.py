@@ -20,6 +20,7 @@ from ._context import Source, _ir
 from ._errors import Code, Error
 from ._module import ProfileEntry
 from ._report import warn
+from ._sparse import save_if_sparse
 
 _MISMATCH_STATUS = 1
 _CODES = {2: Code.INVALID_ARGUMENT, 3: Code.COMPILE, 4: Code.CHECK, 5: Code.IO, 6: Code.LIMIT}
@@ -162,6 +163,8 @@ def _argument_word(value: Any, file: Path) -> str:
         return str(Path(value).absolute())
     if isinstance(value, int | float | complex | np.generic | list | tuple):
         return _literal(value)
+    if save_if_sparse(value, file.with_suffix(".npz")):
+        return str(file.with_suffix(".npz"))
     try:
         is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
         array = np.from_dlpack(value) if is_foreign else np.asarray(value)

@@ -47,10 +47,10 @@ def test_reading_matrix_market(rt, identity, symmetry, make):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.mtx", BANNER + "% unsorted, and one twice\n\n2 3 3\n2 1 0.5\n1 3 +1.0D0\n2 1 1.5e0"),
+        ("a.mtx", BANNER + "% unsorted, and one twice\n\n2 3 3\n2 1 -3\n1 3 +1.0D0\n2 1 .5e1"),
         (
             "a.txt",
-            "\ufeff%%matrixmarket MATRIX coordinate integer general\r\n2\t3 2\r\n 1 3 1 \r\n2 1 2\r\n",
+            "\ufeff%%MatrixMarket MATRIX coordinate integer general\r\n2\t3 2\r\n 1 3 1 \r\n2 1 2\r\n",
         ),
         ("a.mtx.gz", "%%MatrixMarket matrix coordinate pattern general\n2 3 3\n1 3\n2 1\n2 1\n"),
         ("a.tns", "# no sizes\n2 1 2.0\n1 3 1\n"),

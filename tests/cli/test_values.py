@@ -107,7 +107,7 @@ HEADER = "{'descr': '<f4', 'fortran_order': False, 'shape': %s}"
     [
         (b"", "empty"),
         (b"1,2,3\n4,5,6\n", "not a .npy file"),
-        (b"PK\3\4 and more", ".npz"),
+        (b"PK\3\4 and more", "truncated or damaged"),
         (GOOD[:4], "truncated"),
         (GOOD[:40], "truncated"),
         (GOOD[:-1], "16 bytes of data, and there are 15"),

@@ -107,7 +107,7 @@ static void spmm_matches(rt_context *context, const rt_function *spmm, int step)
 static void mistakes_are_errors(rt_context *context, const rt_function *spmm) {
   rt_sparse_level levels[3];
   int64_t sizes[3];
-  rt_sparse a;
+  rt_sparse a = {0};
   rt_value given = rt_sparse_value(RT_F32, &a), out;
 #define REFUSED(mistake, text)                                                                     \
   a = describe(levels, sizes, fill(4), 0), (mistake);                                              \

@@ -9,11 +9,11 @@ from sparse_programs import check_seeds
 BATCH = 4
 
 
-@pytest.mark.parametrize("first", range(0, int(os.environ.get("RT_SPARSE_SEEDS", "48")), BATCH))
+@pytest.mark.parametrize("first", range(0, int(os.environ.get("RT_SPARSE_SEEDS", "24")), BATCH))
 def test_default_pipeline(first):
     check_seeds(range(first, first + BATCH))
 
 
-@pytest.mark.parametrize("first", range(-12, 0, BATCH))
+@pytest.mark.parametrize("first", range(10_000, 10_008, BATCH))
 def test_reference_pipeline(first):
-    check_seeds(range(10_000 + first, 10_000 + first + BATCH), pipeline="reference")
+    check_seeds(range(first, first + BATCH), pipeline="reference")

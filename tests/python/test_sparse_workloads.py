@@ -130,3 +130,7 @@ def test_memory_stays_flat(passes):
 
     before = resident_after(500)
     assert resident_after(10_000) - before < 400_000
+
+
+def test_check_takes_sparse_arguments():
+    assert rt.check(SOFTMAX, edges(9, 7, 2, 0.5)).agrees

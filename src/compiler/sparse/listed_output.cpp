@@ -251,6 +251,8 @@ private:
   }
 
   void listRows(const Site &root, const Pointer &counts, GrowingArrays &list, Workspace *row) {
+    if (!row)
+      walker_.beforeSettling = [&](const Index &steps) { list.reserve(steps); };
     walker_.walk(0, rowLevels_, root, [&](const Site &site) {
       Index before = list.count();
       if (row)
@@ -277,7 +279,6 @@ private:
     Outcome outcome = evaluator_.accumulate(site, evaluator_.firstValue(site));
     if (plan_.hasFirstValue(site.present))
       outcome.keep = {};
-    list.reserve(1);
     list.append(coordinatesAt(site), outcome);
   }
 

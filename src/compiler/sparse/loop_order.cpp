@@ -2,6 +2,7 @@
 // tensor. Converting an operand is dear, but far cheaper than visiting every pair of rows.
 #include "compiler/sparse/plan.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -125,7 +126,16 @@ std::optional<int64_t> knownExtent(const Plan &plan, unsigned loop) {
                                      : std::nullopt;
 }
 
-/// Whether lanes can lie along the entries of the innermost loop's one pattern.
+bool hasMathFunctions(linalg::GenericOp op) {
+  auto check = [](Operation *nested) {
+    return isa<math::MathDialect>(nested->getDialect()) && !isa<math::AbsFOp, math::FmaOp>(nested)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return op.getBody()->walk(check).wasInterrupted();
+}
+
+/// Whether lanes should lie along the entries of the innermost loop's one pattern.
 bool hasEntryLanes(const Plan &plan, unsigned loop) {
   auto walkers = llvm::filter_to_vector(llvm::seq<unsigned>(plan.patterns.size()), [&](unsigned p) {
     return llvm::is_contained(plan.inputOf(p).leading, loop);
@@ -137,6 +147,13 @@ bool hasEntryLanes(const Plan &plan, unsigned loop) {
     return !input.argument.getType().isInteger(1) && !input.argument.getType().isIndex();
   };
   if (!llvm::all_of(plan.inputs, isPlain))
+    return false;
+  // A gather is no faster than single loads, and costs as much for the lanes past a row's end.
+  auto isGathered = [&](const Input &input) {
+    return input.tensor ? llvm::is_contained(input.trailing, loop)
+                        : input.map.isFunctionOfDim(plan.loops[loop].source);
+  };
+  if (llvm::any_of(plan.inputs, isGathered) && !hasMathFunctions(plan.op))
     return false;
   const Input &input = plan.inputOf(walkers.front());
   return input.leading.back() == loop && input.trailing.empty() &&

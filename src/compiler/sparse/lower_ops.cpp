@@ -56,8 +56,10 @@ Value change(Builder &builder, Value source, Type type) {
       return mapElements(builder, loc, array, emptyLike(builder, loc, to, array),
                          [&](OpBuilder &body, ValueRange x) {
                            if (!element.isIndex())
- return convertScalarToDtype(body, loc, x[0], element, false);
- return getValueOrCreateCastToIndexLike(body, loc, element, convertScalarToDtype(body, loc, x[0], body.getI64Type(), false));
+                             return convertScalarToDtype(body, loc, x[0], element, false);
+                           return getValueOrCreateCastToIndexLike(
+                               body, loc, element,
+                               convertScalarToDtype(body, loc, x[0], body.getI64Type(), false));
                          });
     };
     if (!isSparse(from))

@@ -33,6 +33,7 @@ public:
 
 private:
   Pointer placeOf(const Access &access, const Site &site);
+  void prefetchRows(unsigned loop, const Site &site);
   Index laneStrideOf(const Access &access, const Site &site) const;
   mlir::Value laneOffsets(const Site &site, const Index &stride);
   mlir::Value indexAt(unsigned source, const Site &site);

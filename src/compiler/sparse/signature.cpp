@@ -23,8 +23,12 @@ void regroupList(std::vector<Parameter> &parameters, TypeRange written) {
     parameter.kind = parameter.kind == RT_VALUE_MEMREF ? RT_VALUE_SPARSE : RT_VALUE_NONE;
     parameter.sizes = cast<ShapedType>(type).getShape().vec();
     parameter.encoding = std::move(*encoding);
-    for (const Parameter &part : parts)
+    for (const Parameter &part : parts) {
       parameter.flags |= part.flags & RT_PARAMETER_DONATABLE;
+      parameter.rowMajor &= part.rowMajor;
+    }
+    // A user's bufferization may give the arrays a layout that is open.
+    parameter.strides.assign(parameter.rowMajor ? 0 : parameter.sizes.size(), RT_DYNAMIC);
   }
   parameters = std::move(whole);
 }

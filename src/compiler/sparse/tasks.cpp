@@ -2,8 +2,6 @@
 // how many there are. A few rows may hold most entries, so tasks are cut by entries, not by rows.
 #include "compiler/sparse/walker.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlir;
 
 namespace rt::sparse {
@@ -36,17 +34,14 @@ void Walker::forEachTask(int64_t mostTasks,
   Site root{SmallVector<Index>(plan_.loops.size()), SmallVector<Cursor, 2>(levels_.size()),
             plan_.everything()};
   Index entries = 0;
-  for (unsigned pattern = 0; pattern < levels_.size(); ++pattern) {
-    const Input &input = plan_.inputOf(pattern);
-    Value last = kernel_.take(input.tensor->coordinates(input.leading.size() - 1).first);
-    entries = entries + Index(emit_, memref::DimOp::create(emit_, last, 0));
-  }
+  for (ArrayRef<Level> levels : levels_)
+    entries = entries + levels.back().count;
   if (emit_.settings.reference || plan_.order.empty() ||
       !plan_.loops[plan_.order.front()].indexesOutput)
     return run(0, entries, root);
 
   unsigned first = plan_.order.front();
-  const auto *lead =
+  auto lead =
       llvm::find_if(levels_, [&](ArrayRef<Level> levels) { return levels.front().loop == first; });
   bool hasRows = lead == levels_.end() || !hasCoordinates(lead->front().format);
   Index steps = hasRows ? entries + extents_[first] : entries;

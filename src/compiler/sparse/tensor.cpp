@@ -65,7 +65,10 @@ Sizes mixedSizesOf(Builder &builder, Type type, ValueRange dynamicSizes) {
 
 } // namespace
 
-bool isSparse(Type type) { return static_cast<bool>(sparse_tensor::getSparseTensorEncoding(type)); }
+bool isSparse(Type type) {
+  // A storage specifier has an encoding too.
+  return isa<RankedTensorType>(type) && sparse_tensor::getSparseTensorEncoding(type);
+}
 
 rt_element_type elementCodeOf(Type element) {
   auto complex = dyn_cast<ComplexType>(element);
@@ -91,7 +94,7 @@ rt_element_type elementCodeOf(Type element) {
 
 std::optional<SparseEncoding> encodingOf(Type type) {
   sparse_tensor::SparseTensorEncodingAttr attribute = sparse_tensor::getSparseTensorEncoding(type);
-  if (!attribute || attribute.isSlice())
+  if (!isSparse(type) || attribute.isSlice())
     return std::nullopt;
   SparseEncoding encoding;
   encoding.positionBits = attribute.getPosWidth() == 0 ? 64 : attribute.getPosWidth();

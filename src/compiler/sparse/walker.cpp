@@ -1,5 +1,7 @@
 #include "compiler/sparse/walker.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 
 namespace rt::sparse {
@@ -9,6 +11,8 @@ namespace {
 constexpr int64_t kExhausted = INT64_MAX;
 /// How many registers of sums a loop over outputs keeps at once.
 constexpr int64_t kRegistersPerStrip = 4;
+/// Enough entries for a row of a dense operand to arrive from memory.
+constexpr int64_t kEntriesAhead = 12;
 
 bool repeats(const rt_sparse_level &level) { return level.flags & RT_LEVEL_NONUNIQUE; }
 
@@ -18,28 +22,31 @@ Value isEqual(Emitter &emit, const Index &a, const Index &b) {
 
 } // namespace
 
-Walker::Walker(const Plan &plan, Callee &kernel)
-    : plan_(plan), kernel_(kernel), emit_(kernel.emit) {
+Walker::Walker(const Plan &plan, Callee &kernel) : plan_(plan), emit_(kernel.emit) {
   for (const Loop &loop : plan.loops)
     extents_.push_back(loop.inBlock ? Index(loop.block)
                                     : kernel.index(plan.extents[loop.source]) / loop.weight());
   for (unsigned pattern = 0; pattern < plan.patterns.size(); ++pattern) {
     const Tensor &tensor = *plan.inputOf(pattern).tensor;
-    SmallVector<Level> &levels = levels_.emplace_back();
+    std::vector<Level> &levels = levels_.emplace_back();
     for (auto [index, loop] : llvm::enumerate(plan.inputOf(pattern).leading)) {
-      Level &level = levels.emplace_back(Level{tensor.encoding.levels[index], loop, {}, {}});
+      Level &level = levels.emplace_back(Level{tensor.encoding.levels[index], loop});
       if (hasPositions(level.format))
         level.positions = kernel.pointer(tensor.positions(index));
-      if (auto [array, first] = tensor.coordinates(index); hasCoordinates(level.format))
-        level.coordinates = kernel.pointer(array) + first;
+      if (!hasCoordinates(level.format))
+        continue;
+      auto [array, first] = tensor.coordinates(index);
+      level.coordinates = kernel.pointer(array) + first;
+      level.count = Index(emit_, memref::DimOp::create(emit_, kernel.take(array), 0)) /
+                    strideOf(level.format);
     }
   }
 }
 
 const Walker::Level *Walker::levelAt(unsigned pattern, unsigned loop) const {
-  const Level *found =
+  auto found =
       llvm::find_if(levels_[pattern], [&](const Level &level) { return level.loop == loop; });
-  return found == levels_[pattern].end() ? nullptr : found;
+  return found == levels_[pattern].end() ? nullptr : &*found;
 }
 
 Walker::Span Walker::childrenOf(const Level &level, const Cursor &parent) {
@@ -113,15 +120,22 @@ void Walker::walk(unsigned from, unsigned to, const Site &site, Visit visit) {
                      search(*level, reader.span, share_->end)};
     reader.at.emplace(emit_, reader.span.begin);
     reader.isSearched =
-        from > 0 && (level == levels_[pattern].begin() || level[-1].loop != plan_.order[from - 1]);
+        from > 0 && (level == levels_[pattern].data() || level[-1].loop != plan_.order[from - 1]);
     readers.push_back(reader);
     others &= ~(1U << pattern);
   }
 
-  if (readers.empty() || needs(others, from)) {
+  bool countsAll = readers.empty() || needs(others, from);
+  Span range = isShared ? *share_ : Span{0, extents_[loop]};
+  if (beforeSettling && from + 1 == plan_.settled) {
+    Index steps = countsAll ? range.end - range.begin : 0;
+    for (const Reader &reader : countsAll ? Readers() : Readers(readers))
+      steps = steps + (reader.span.end - reader.span.begin);
+    beforeSettling(steps);
+  }
+  if (countsAll) {
     auto step = [&](const Site &inner) { branch(from, readers, inner, next); };
-    return countingLoop(from, isShared ? *share_ : Span{0, extents_[loop]}, site,
-                        readers.empty() ? Visit(next) : Visit(step));
+    return countingLoop(from, range, site, readers.empty() ? Visit(next) : Visit(step));
   }
   if (readers.size() == 2 && from + 1 == plan_.order.size() && !plan_.reduces &&
       plan_.kind == OutputKind::Listed && widthOfBody(plan_.op, emit_.settings) > 1 &&
@@ -191,6 +205,10 @@ void Walker::drivenLoop(unsigned depth, Reader &driver, Readers others, Site sit
   int64_t width = plan_.laneLoop == loop ? plan_.width : 1;
   emit_.loop(driver.span.begin, driver.span.end, width, [&](const Index &position) {
     site.cursors[driver.pattern] = {position, position + 1};
+    if (lookAhead && &level == &levels_[driver.pattern].back()) {
+      site.coordinates[loop] = coordinateAt(level, min(position + kEntriesAhead, level.count - 1));
+      lookAhead(loop, site);
+    }
     if (width == 1) {
       site.coordinates[loop] = coordinateAt(level, position);
       return follow();

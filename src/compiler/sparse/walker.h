@@ -40,11 +40,18 @@ public:
 
   const Index &extentOf(unsigned loop) const { return extents_[loop]; }
 
+  /// If set, it comes before the loop that settles the output, with the most steps of that loop.
+  std::function<void(const Index &)> beforeSettling;
+  /// If set, each step through a pattern's entries gives it the loop, and a later entry's site.
+  std::function<void(unsigned, const Site &)> lookAhead;
+
 private:
   struct Level {
     rt_sparse_level format;
     unsigned loop;
-    Pointer positions, coordinates;
+    Pointer positions{}, coordinates{};
+    /// Of the coordinates.
+    Index count = 0;
   };
   struct Span {
     Index begin, end;
@@ -78,10 +85,9 @@ private:
   Index entriesBefore(unsigned pattern, const Index &position);
 
   const Plan &plan_;
-  Callee &kernel_;
   Emitter &emit_;
   llvm::SmallVector<Index> extents_;
-  llvm::SmallVector<llvm::SmallVector<Level>> levels_;
+  std::vector<std::vector<Level>> levels_;
   /// The running task's part of the first loop, unless it has all.
   std::optional<Span> share_;
 };

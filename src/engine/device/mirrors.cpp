@@ -136,6 +136,9 @@ DeviceBuffer Mirrors::extract(const View &view) {
   Mirror *mirror = view.dense && view.count != 0 ? containing(span) : nullptr;
   if (mirror && mirror->kind == Mirror::Kind::Block && !mirror->given &&
       span.low % abi::kAlignment == 0 && isCloseFit(mirror->span.size(), span.size())) {
+    // Host code does not announce its writes to a block that reaches no kernel.
+    if (!mirror->memory)
+      mirror->newerOnHost.add(span);
     useOnDevice(*mirror, span, span.low);
     mirror->given = true;
     return {mirror->memory, mirror->onDevice(span.low)};

@@ -43,7 +43,9 @@ std::vector<Parameter> flatten(const std::vector<Parameter> &parameters) {
     flat.insert(flat.end(), std::ranges::count(parameter.sizes, RT_DYNAMIC), part);
     part.kind = RT_VALUE_MEMREF;
     part.flags = parameter.flags;
-    part.sizes = {RT_DYNAMIC};
+    part.sizes = part.strides = {RT_DYNAMIC};
+    part.rowMajor = parameter.rowMajor;
+    part.offset = RT_DYNAMIC;
     for (SparseField field : fieldsOf(parameter.encoding.levels)) {
       part.elementType = elementTypeOf(parameter, field);
       flat.push_back(part);
