@@ -15,6 +15,8 @@ from .failure import Failure
 from .onnx_graph import Editor, Rewrite, attributes_of, describe
 from .onnx_weights import WIDENED
 
+Shape = Sequence[int | None]
+
 _FLOAT, _INT32 = TensorProto.FLOAT, TensorProto.INT32
 _RANGES: dict[int, tuple[int, int]] = {
     TensorProto.INT4: (-8, 7),
@@ -34,9 +36,9 @@ def _as_type(edit: Editor, name: str, type: int) -> str:
     return name if edit.element_type(name) == type else edit.add("Cast", name, to=type)
 
 
-def _parameter(edit: Editor, name: str, tensor: str, axis: int, type: int, block: int = 0) -> str:
-    """A scale or a zero point, as `type`, in a shape that broadcasts against `tensor`."""
-    own, shape = edit.shape(name), edit.shape(tensor)
+def _parameter(edit: Editor, name: str, shape: Shape, axis: int, type: int, block: int = 0) -> str:
+    """A scale or a zero point, as `type`, in a shape that broadcasts against `shape`."""
+    own = edit.shape(name)
     if all(size == 1 for size in own):
         new_shape = []
     elif len(own) == 1 and not block:
@@ -57,17 +59,27 @@ def _parameter(edit: Editor, name: str, tensor: str, axis: int, type: int, block
     return name
 
 
-def _scale_and_zero(edit: Editor, node: NodeProto) -> tuple[str, str | None]:
-    x, scale, zero = _inputs(node, 3)
+def _scale_and_zero(edit: Editor, node: NodeProto, shape: Shape) -> tuple[str, str | None]:
+    _, scale, zero = _inputs(node, 3)
     attributes = attributes_of(node)
-    layout = x, attributes.get("axis", 1), _FLOAT, attributes.get("block_size", 0)
+    layout = shape, attributes.get("axis", 1), _FLOAT, attributes.get("block_size", 0)
     return _parameter(edit, scale, *layout), _parameter(edit, zero, *layout) if zero else None
 
 
 def _dequantize(edit: Editor, node: NodeProto) -> str:
-    scale, zero = _scale_and_zero(edit, node)
-    steps = edit.add("Cast", node.input[0], to=_FLOAT)
+    x, shape = node.input[0], edit.shape(node.input[0])
+    # torch-mlir indexes a channel's scale by each loop of size 1 too, as in a 1x1 convolution's
+    # weights. The scale would then seem to vary within a sum, which rules out an integer kernel.
+    attributes, scales = attributes_of(node), edit.shape(node.input[1])
+    by_channel = attributes.get("axis") == 0 and len(scales) == 1 and scales != [1]
+    units = [d for d in range(1, len(shape)) if shape[d] == 1] if by_channel else []
+    if units:
+        x = edit.add("Squeeze", x, edit.constant(units, np.int64))
+    scale, zero = _scale_and_zero(edit, node, [s for d, s in enumerate(shape) if d not in units])
+    steps = edit.add("Cast", x, to=_FLOAT)
     real = edit.add("Mul", edit.add("Sub", steps, zero) if zero else steps, scale)
+    if units:
+        real = edit.add("Unsqueeze", real, edit.constant(units, np.int64))
     type = edit.element_type(node.output[0])
     return real if type == _FLOAT else edit.add("Cast", real, to=type)
 
@@ -76,7 +88,7 @@ def _quantize(edit: Editor, node: NodeProto) -> str:
     type = edit.element_type(node.output[0])
     if type not in _RANGES:
         raise Failure(f"{describe(node)}: {TensorProto.DataType.Name(type)} is not supported")
-    scale, zero = _scale_and_zero(edit, node)
+    scale, zero = _scale_and_zero(edit, node, edit.shape(node.input[0]))
     return _rounded(edit, _as_type(edit, node.input[0], _FLOAT), scale, zero, type)
 
 
@@ -88,7 +100,8 @@ def _rounded(edit: Editor, real: str, scale: str, zero: str | None, type: int) -
 def _saturated(edit: Editor, steps: str, type: int) -> str:
     lowest, highest = (edit.constant(limit, np.float32) for limit in _RANGES[type])
     clamped = edit.add("Min", edit.add("Max", steps, lowest), highest)
-    return edit.add("Cast", clamped, to=WIDENED.get(type, type))
+    # torch-mlir would convert straight to a signed type, which cannot hold 255.
+    return edit.add("Cast", edit.add("Cast", clamped, to=_INT32), to=WIDENED.get(type, type))
 
 
 def _quantize_dynamically(edit: Editor, node: NodeProto) -> Sequence[str]:
@@ -110,7 +123,9 @@ def _integer_product(op: str, axes: tuple[int, int]) -> Rewrite:
         for x, zero, axis in zip(names[:2], names[2:], axes, strict=True):
             wide = edit.add("Cast", x, to=_INT32)
             factors.append(
-                edit.add("Sub", wide, _parameter(edit, zero, x, axis, _INT32)) if zero else wide
+                edit.add("Sub", wide, _parameter(edit, zero, edit.shape(x), axis, _INT32))
+                if zero
+                else wide
             )
         return edit.add(op, *factors, **attributes_of(node))
 
