@@ -4,6 +4,7 @@
 #include "compiler/sparse/steps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SparseTensor/IR/SparseTensor.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -126,9 +127,54 @@ Tensor pad(Builder &builder, tensor::PadOp op) {
   return listOf(builder, source.sizes, columns);
 }
 
+/// Each entry is written to the next free place, which it keeps only if it is inside the slice.
+Tensor cut(Builder &builder, tensor::ExtractSliceOp op) {
+  const Columns columns = columnsOf(builder, entriesOf(builder, op.getSource()));
+  const Location loc = builder.getLoc();
+  const Value zero = asValue(builder, builder.getIndexAttr(0));
+  const Value length = asValue(builder, lengthOf(builder, columns.back()));
+  SmallVector<Value> offsets, sizes, start;
+  for (auto [offset, size] : llvm::zip_equal(op.getMixedOffsets(), op.getMixedSizes())) {
+    offsets.push_back(asWord(builder, offset));
+    sizes.push_back(asWord(builder, size));
+  }
+  for (Value column : columns)
+    start.push_back(tensor::EmptyOp::create(builder, Sizes{length}, getElementTypeOrSelf(column)));
+  start.push_back(zero);
+
+  auto keepIfInside = [&](OpBuilder &body, Location, Value entry, ValueRange kept) {
+    Value isInside = arith::ConstantOp::create(body, loc, body.getBoolAttr(true));
+    SmallVector<Value> next;
+    for (auto [position, column] : llvm::enumerate(columns)) {
+      Value element = tensor::ExtractOp::create(body, loc, column, entry);
+      if (position < offsets.size()) {
+        element = arith::SubIOp::create(body, loc, element, offsets[position]);
+        isInside = arith::AndIOp::create(
+            body, loc, isInside,
+            arith::CmpIOp::create(body, loc, arith::CmpIPredicate::ult, element, sizes[position]));
+      }
+      next.push_back(tensor::InsertOp::create(body, loc, element, kept[position], kept.back()));
+    }
+    Value step = arith::IndexCastUIOp::create(body, loc, body.getIndexType(), isInside);
+    next.push_back(arith::AddIOp::create(body, loc, kept.back(), step));
+    scf::YieldOp::create(body, loc, next);
+  };
+  const OpFoldResult one = builder.getIndexAttr(1);
+  auto loop = scf::ForOp::create(builder, zero, length, asValue(builder, one), start, keepIfInside);
+  Columns inside;
+  for (Value column : loop.getResults().drop_back())
+    inside.push_back(tensor::ExtractSliceOp::create(builder, column, Sizes{builder.getIndexAttr(0)},
+                                                    Sizes{Value(loop.getResults().back())},
+                                                    Sizes{one}));
+  return listOf(builder, op.getMixedSizes(), inside);
+}
+
 } // namespace
 
 bool movesEntries(Operation *op) {
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return isSparse(slice.getSourceType()) && slice.hasUnitStride() &&
+           slice.getType().getRank() == slice.getSourceType().getRank();
   if (auto padding = dyn_cast<tensor::PadOp>(op)) {
     Value value = padding.getConstantPaddingValue();
     return value && (matchPattern(value, m_Zero()) || matchPattern(value, m_AnyZeroFloat()));
@@ -143,6 +189,8 @@ bool movesEntries(Operation *op) {
 }
 
 Tensor moveEntries(Builder &builder, Operation *op) {
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return cut(builder, slice);
   if (auto padding = dyn_cast<tensor::PadOp>(op))
     return pad(builder, padding);
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
