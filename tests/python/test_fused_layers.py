@@ -290,3 +290,65 @@ def test_attention_through_merged_batches(dynamic):
     weights = np.exp(q.astype(float) @ k)
     expected = weights / weights.sum(3, keepdims=True) @ v
     np.testing.assert_allclose(rt.compile(source)["f"](q, k, v), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("element", ["i4", "i24"])
+def test_lookup_among_odd_integers(element):
+    source = f"""
+    func.func @f(%x: tensor<40xi32>) -> tensor<40xi32> {{
+      %table = arith.trunci %x : tensor<40xi32> to tensor<40x{element}>
+      %y = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+          outs(%x : tensor<40xi32>) {{
+      ^bb0(%unused: i32):
+        %i = linalg.index 0 : index
+        %found = tensor.extract %table[%i] : tensor<40x{element}>
+        %wide = arith.extsi %found : {element} to i32
+        linalg.yield %wide : i32
+      }} -> tensor<40xi32>
+      return %y : tensor<40xi32>
+    }}"""
+    x = data((40,), np.int32)
+    np.testing.assert_array_equal(rt.compile(source)["f"](x), x)
+
+
+def test_sizes_of_a_reshape_that_is_not_reached():
+    source = """
+    func.func @f(%v: f32, %n: index, %side: index, %reached: i1) -> (f32, tensor<?xf32>) {
+      %room = tensor.empty(%n) : tensor<?xf32>
+      %filled = linalg.fill ins(%v : f32) outs(%room : tensor<?xf32>) -> tensor<?xf32>
+      %one = scf.if %reached -> f32 {
+        %square = tensor.expand_shape %filled [[0, 1]] output_shape [%side, %side]
+            : tensor<?xf32> into tensor<?x?xf32>
+        %x = tensor.extract %square[%n, %n] : tensor<?x?xf32>
+        scf.yield %x : f32
+      } else {
+        scf.yield %v : f32
+      }
+      return %one, %filled : f32, tensor<?xf32>
+    }"""
+    np.testing.assert_array_equal(rt.compile(source)["f"](2.0, 13, 3, False)[1], [2] * 13)
+
+
+def test_diagonal_window_over_a_spread_image():
+    source = """
+    func.func @f(%x: tensor<5x5xf32>, %start: tensor<8x8xf32>) -> tensor<8x8xf32> {
+      %zeros = arith.constant dense<0.0> : tensor<11x11xf32>
+      %w = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf32>
+      %spread = tensor.insert_slice %x into %zeros[1, 1] [5, 5] [2, 2]
+          : tensor<5x5xf32> into tensor<11x11xf32>
+      %y = linalg.generic {
+          indexing_maps = [affine_map<(i, j, k) -> (i + k, j + k)>, affine_map<(i, j, k) -> (k)>,
+                           affine_map<(i, j, k) -> (i, j)>],
+          iterator_types = ["parallel", "parallel", "reduction"]}
+          ins(%spread, %w : tensor<11x11xf32>, tensor<4xf32>) outs(%start : tensor<8x8xf32>) {
+      ^bb0(%a: f32, %b: f32, %sum: f32):
+        %term = arith.mulf %a, %b : f32
+        %next = arith.addf %sum, %term : f32
+        linalg.yield %next : f32
+      } -> tensor<8x8xf32>
+      return %y : tensor<8x8xf32>
+    }"""
+    spread = np.zeros((11, 11), np.float32)
+    spread[1::2, 1::2] = x = data((5, 5))
+    expected = sum((k + 1) * spread[k : k + 8, k : k + 8] for k in range(4))
+    np.testing.assert_array_equal(rt.compile(source)["f"](x, np.zeros((8, 8), "f4")), expected)

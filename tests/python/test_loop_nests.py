@@ -205,3 +205,45 @@ def test_sweeps_inside_a_time_loop():
         x[:, 1:] = y[:, :-1] - y[:, 1:]
     rt.compile(source)["f"](a, b, data((1, 1)), 41)
     np.testing.assert_array_equal([a, b], [x, y])
+
+
+def test_a_store_that_restores_an_element():
+    source = function(f"""
+    affine.for %i = 0 to %n {{
+      %x = affine.load %a[0, %i] : {M}
+      affine.store %zero, %b[0, %i] : {M}
+      affine.store %x, %a[0, %i] : {M}
+    }}""")
+    a = data((1, 50))
+    rt.compile(source)["f"](a, a, data((1, 1)), 50)
+    np.testing.assert_array_equal(a, data((1, 50)))
+
+
+def test_a_view_that_names_one_element_many_times():
+    view = "memref<?xf32, strided<[0]>>"
+    source = function(f"""
+    %same = memref.reinterpret_cast %c to offset: [0], sizes: [%n], strides: [0] : {M} to {view}
+    affine.for %i = 0 to %n {{
+      %x = affine.load %a[0, %i] : {M}
+      %old = affine.load %same[%i] : {view}
+      %sum = arith.addf %x, %old : f32
+      affine.store %sum, %same[%i] : {view}
+    }}""")
+    a, c = data((1, 99)) + 4, np.zeros((1, 1), np.float32)
+    rt.compile(source)["f"](a, a, c, 99)
+    assert c.item() == a.sum()
+
+
+@pytest.mark.parametrize("op", ["divsi", "divui", "remsi", "remui", "ceildivsi", "floordivsi"])
+def test_a_loop_that_never_runs_divides_nothing(op):
+    source = f"""
+    func.func @f(%a: memref<?xi32>, %n: index, %x: i32, %divisor: i32) {{
+      affine.for %i = 0 to %n {{
+        %y = arith.{op} %x, %divisor : i32
+        affine.store %y, %a[%i] : memref<?xi32>
+      }}
+      return
+    }}"""
+    a = np.ones(3, np.int32)
+    rt.compile(source)["f"](a, 0, 5, 0)
+    np.testing.assert_array_equal(a, 1)

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/memory_ops.h"
 #include "compiler/dialect/rt_dialect.h"
+#include "compiler/graph/kernels.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -53,7 +54,9 @@ std::optional<Spreads> Spreads::analyze(linalg::GenericOp op, function_ref<Sprea
         nested.getOperands(), [&](Value operand) { return all.of(operand) != Spread::Uniform; });
     bool followsOne = moving.size() == 1 && all.of(moving.front()) == Spread::Consecutive;
     auto load = dyn_cast<memref::LoadOp>(nested);
-    if (load ? !followsOne || !load.getMemRefType().isStrided() : !hasVectorForm(nested))
+    bool loadsRun = load && followsOne && load.getMemRefType().isStrided() &&
+                    graph::isPlainElement(load.getType());
+    if (!loadsRun && !hasVectorForm(nested))
       return std::nullopt;
     bool shifts = followsOne && isPosition(nested.getResult(0).getType()) &&
                   (isa<arith::AddIOp, arith::IndexCastOp>(nested) ||

@@ -104,15 +104,23 @@ bool separatesFusableOps(OpOperand *operand) {
          consumer.getMatchingIndexingMap(operand).isPermutation();
 }
 
+/// The op whose result `operand` expands, if it could be expanded itself. In a branch that is not
+/// taken, the new sizes may be anything.
+GenericOp expandedProducer(OpOperand *operand) {
+  auto producer = operand->get().getDefiningOp<GenericOp>();
+  return isa<tensor::ExpandShapeOp>(operand->getOwner()) && producer && isRewritable(producer) &&
+                 producer->getBlock() == operand->getOwner()->getBlock()
+             ? producer
+             : nullptr;
+}
+
 /// Whether an expand_shape only gives back dimensions that were merged for a product's sake, as
 /// front ends do to reach `batch_matmul`. The product may as well keep them apart, and join its
 /// neighbours.
 bool undoesMergingForProduct(OpOperand *operand) {
-  auto reshape = dyn_cast<tensor::ExpandShapeOp>(operand->getOwner());
-  auto product = operand->get().getDefiningOp<GenericOp>();
-  if (!reshape || !product || !isRewritable(product) || !reusesInputs(product) ||
-      !product->hasOneUse() || product.hasIndexSemantics() ||
-      llvm::is_contained(reshape.getResultType().getShape(), 1))
+  GenericOp product = expandedProducer(operand);
+  if (!product || !reusesInputs(product) || !product->hasOneUse() || product.hasIndexSemantics() ||
+      llvm::is_contained(cast<ShapedType>(operand->getOwner()->getResultTypes()[0]).getShape(), 1))
     return false;
   return llvm::any_of(product.getDpsInputs(),
                       [](Value input) { return input.getDefiningOp<tensor::CollapseShapeOp>(); });
@@ -120,9 +128,8 @@ bool undoesMergingForProduct(OpOperand *operand) {
 
 /// Whether an expand_shape keeps a product from the fill that starts it.
 bool separatesStart(OpOperand *operand) {
-  auto fill = operand->get().getDefiningOp<GenericOp>();
-  return isa<tensor::ExpandShapeOp>(operand->getOwner()) && fill && isRewritable(fill) &&
-         isElementwise(fill) && bodySize(fill) == 0 && !fill->hasAttr(kBordersAttr) &&
+  GenericOp fill = expandedProducer(operand);
+  return fill && isElementwise(fill) && bodySize(fill) == 0 && !fill->hasAttr(kBordersAttr) &&
          fill.getDpsInits()[0].getDefiningOp<tensor::EmptyOp>() &&
          llvm::none_of(fill.getInputs().getTypes(), llvm::IsaPred<ShapedType>);
 }

@@ -16,14 +16,6 @@ namespace {
 constexpr size_t kMaxMembers = 16;
 constexpr size_t kMaxParts = 8;
 
-bool isPlainElement(Type type) {
-  if (auto complex = dyn_cast<ComplexType>(type))
-    return complex.getElementType().isF32() || complex.getElementType().isF64();
-  if (auto integer = dyn_cast<IntegerType>(type))
-    return integer.isSignless() && llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
-  return type.isIndex() || type.isF16() || type.isBF16() || type.isF32() || type.isF64();
-}
-
 SetVector<Value> buffersReadByBody(GenericOp op) {
   SetVector<Value> buffers;
   getUsedValuesDefinedAbove(op.getRegion(), buffers);
@@ -243,6 +235,14 @@ SmallVector<Kernel, 0> formKernelsOfRun(ArrayRef<GenericOp> ops, Fusion fusion) 
 }
 
 } // namespace
+
+bool isPlainElement(Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return complex.getElementType().isF32() || complex.getElementType().isF64();
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return integer.isSignless() && llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  return type.isIndex() || type.isF16() || type.isBF16() || type.isF32() || type.isF64();
+}
 
 std::optional<LinearForm> linearForm(AffineExpr expr, unsigned loopCount) {
   LinearForm form{SmallVector<int64_t>(loopCount, 0)};

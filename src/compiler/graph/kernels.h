@@ -55,6 +55,9 @@ enum class Fusion : uint8_t {
 /// `possibleOverlaps` do not occur. An op in no kernel is left to plain loops.
 llvm::SmallVector<Kernel, 0> formKernels(mlir::Block &block, Fusion fusion);
 
+/// Whether kernels can load and store elements of this type.
+bool isPlainElement(mlir::Type type);
+
 /// `constant + sum(coefficients[i] * loop i)`
 struct LinearForm {
   llvm::SmallVector<int64_t> coefficients;

@@ -105,10 +105,18 @@ std::optional<SpreadAxis> spreadAxis(GenericOp op, tensor::InsertSliceOp insert,
   if (!sum || sum.getKind() != AffineExprKind::Add || !(offset >= 0) || !(stride > 1) ||
       !isa<AffineDimExpr>(sum.getLHS()) || !isa<AffineDimExpr>(sum.getRHS()))
     return std::nullopt;
+  auto indexesTwice = [&](AffineExpr loop) {
+    auto uses = [&](AffineExpr index) {
+      return index.isFunctionOfDim(cast<AffineDimExpr>(loop).getPosition());
+    };
+    return llvm::count_if(concatAffineMaps(maps, op.getContext()).getResults(), uses) == 2;
+  };
+  if (!indexesTwice(sum.getLHS()) || !indexesTwice(sum.getRHS()))
+    return std::nullopt;
   for (auto [place, tap] : {std::pair(sum.getLHS(), sum.getRHS()), {sum.getRHS(), sum.getLHS()}}) {
     std::optional<unsigned> weights = maps[1].getResultPosition(tap);
     std::optional<unsigned> result = maps[2].getResultPosition(place);
-    if (weights && result && !maps[1].getResultPosition(place) && !maps[2].getResultPosition(tap))
+    if (weights && result)
       return SpreadAxis{dimension, *weights, *result,
                         *offset,   *stride,  op.getShape(op.getDpsInputOperand(1))[*weights]};
   }

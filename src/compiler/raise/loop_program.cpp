@@ -16,9 +16,9 @@ namespace {
 using MaybeIndex = std::optional<LinearIndex>;
 
 bool isSafeArithmetic(Operation *op) {
-  // Upstream calls remainders and powers pure, though they may divide by zero.
+  // Upstream calls these pure, though they may divide by zero.
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) && isPure(op) &&
-         !isa<arith::RemSIOp, arith::RemUIOp, math::IPowIOp>(op) &&
+         !isa<arith::RemSIOp, arith::RemUIOp, arith::FloorDivSIOp, math::IPowIOp>(op) &&
          llvm::all_of(op->getResultTypes(), [](Type type) { return type.isIntOrIndexOrFloat(); });
 }
 
@@ -192,7 +192,7 @@ private:
 
   bool assign(const Reference &target, Value value) {
     if (const Reference *same = currentElement(value); same && *same == target)
-      return true;
+      return target.isCarried(); // in memory, this may undo a store through another memref
     Assignment assignment{open_, target, value, {}, {}};
     if (!trace(value, assignment))
       return false;

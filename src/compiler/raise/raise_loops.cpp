@@ -102,6 +102,10 @@ private:
     return builder_.createOrFold<Op>(a, b);
   }
 
+  Value magnitudeOf(Value value) {
+    return apply<arith::MaxSIOp>(value, apply<arith::SubIOp>(number(0), value));
+  }
+
   void require(arith::CmpIPredicate predicate, Value a, Value b) {
     guard_ = apply<arith::AndIOp>(builder_.createOrFold<arith::CmpIOp>(predicate, a, b), guard_);
   }
@@ -119,15 +123,36 @@ private:
       requireWithin(step, -kMaxFactor, kMaxFactor);
       // A loop that steps over all that the loops inside it reach never comes to an element twice.
       if (isTarget)
-        require(arith::CmpIPredicate::sgt,
-                apply<arith::MaxSIOp>(step, apply<arith::SubIOp>(number(0), step)),
-                apply<arith::SubIOp>(highest, lowest));
+        require(arith::CmpIPredicate::sgt, magnitudeOf(step), apply<arith::SubIOp>(highest, lowest));
       Value reach = apply<arith::MulIOp>(step, apply<arith::SubIOp>(countOf(loop), number(1)));
       lowest = apply<arith::AddIOp>(lowest, apply<arith::MinSIOp>(reach, number(0)));
       highest = apply<arith::AddIOp>(highest, apply<arith::MaxSIOp>(reach, number(0)));
     }
     require(arith::CmpIPredicate::sge, lowest, number(0));
     require(arith::CmpIPredicate::slt, highest, size);
+  }
+
+  /// A view may name one element twice. It does not if its strides grow in one direction, each
+  /// stepping over all the smaller ones.
+  void requireDistinctElements(Value buffer) {
+    if (cast<MemRefType>(buffer.getType()).getLayout().isIdentity())
+      return;
+    auto layout = memref::ExtractStridedMetadataOp::create(builder_, buffer);
+    auto growAlong = [&](auto dimensions) {
+      Value distinct = arith::ConstantIntOp::create(builder_, 1, 1);
+      Value reach = number(0);
+      for (size_t dimension : dimensions) {
+        Value step = magnitudeOf(layout.getStrides()[dimension]);
+        distinct = apply<arith::AndIOp>(
+            builder_.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::sgt, step, reach), distinct);
+        Value steps = apply<arith::SubIOp>(layout.getSizes()[dimension], number(1));
+        reach = apply<arith::AddIOp>(reach, apply<arith::MulIOp>(step, steps));
+      }
+      return distinct;
+    };
+    auto dimensions = llvm::seq(layout.getSizes().size());
+    Value byRows = growAlong(llvm::reverse(dimensions));
+    guard_ = apply<arith::AndIOp>(apply<arith::OrIOp>(byRows, growAlong(dimensions)), guard_);
   }
 
   Value emitGuard() {
@@ -148,6 +173,7 @@ private:
         written.insert(reference.buffer);
     }
     for (Value target : written) {
+      requireDistinctElements(target);
       buffers.remove(target);
       for (Value other : buffers)
         guard_ = apply<arith::AndIOp>(graph::emitDisjoint(builder_, target, other), guard_);
