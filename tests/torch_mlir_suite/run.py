@@ -92,7 +92,7 @@ def run_stage(stage, tests, arguments):
     results = run_isolated(pending, work, arguments.jobs, TESTS_PER_CHILD)
     for count, (name, failure) in enumerate(results, 1):
         # RefBackend's code can write out of bounds, so an earlier test may be to blame.
-        if stage == "refbackend" and failure and failure.startswith(("crash", "wrong result")):
+        if stage == "refbackend" and failure and not failure.startswith("timeout"):
             [(_, failure)] = run_isolated([tests[name]], work, 1, 1)
         verdicts.record(name, failure)
         verdict = "FAIL" if failure else "pass"
