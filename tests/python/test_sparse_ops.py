@@ -6,7 +6,7 @@ import scipy.sparse
 
 import libruntime as rt
 from helpers import TESTS, f32, i32, same
-from sparse_forms import COO, CSC, CSR, CSR32, FORMS, VECTOR, decode, encode, entries_of, sample
+from sparse_forms import COO, CSC, CSR, CSR32, FORMS, VECTOR, Form, decode, encode, entries_of, sample
 
 rng = np.random.default_rng(0)
 BENCHMARK = TESTS.parent / "benchmarks" / "sparse.mlir"
@@ -316,3 +316,18 @@ def test_a_result_too_large_for_its_widths_is_an_error(compile_f):
     ]
     with pytest.raises(rt.Error, match="the positions of level 0 do not fit in 8 bits"):
         f(*halves)
+
+
+@pytest.mark.parametrize("name", ["dcsr", "coo", "dense rows", "loose", "bsr"])
+def test_each_kind_of_first_level_is_shared_among_threads(name):
+    type = Form(FORMS[name].levels).of()
+    f = rt.compile(f"""func.func @f(%a: {type}, %b: {type}, %x: tensor<?xf32>) -> ({type}, tensor<?xf32>) {{
+      %sum = arith.addf %a, %b : {type}
+      %y = linalg.matvec ins(%sum, %x : {type}, tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
+      return %sum, %y : {type}, tensor<?xf32>
+    }}""")["f"]
+    a, b, x = sample(rng, (600, 600), 0.2), sample(rng, (600, 600), 0.1), sample(rng, (600,), 1)
+    a[:50] = a[-30:] = b[:20] = 0
+    total, y = f(rt.Sparse.from_array(a), rt.Sparse.from_array(b), x, threads=4)
+    same(total.validated().to_dense(), a + b)
+    same(y, (a + b) @ x + x)

@@ -22,28 +22,29 @@ Evaluator::Evaluator(const Plan &plan, Callee &kernel, Walker &walker)
           denseAccess(kernel.pointer(input.value), input.map, sizesOf(outside, input.value));
     }
   }
-  if (plan.laneLoop && plan.isFree(*plan.laneLoop))
+  if (!emit_.settings.reference)
     walker.lookAhead = std::bind_front(&Evaluator::prefetchRows, this);
 }
 
-/// The processor cannot foresee which rows of a dense input the coordinates will pick.
 void Evaluator::prefetchRows(unsigned loop, const Site &site) {
   constexpr int64_t kMostLines = 8;
   for (const Input &input : plan_.inputs) {
     auto found = inputs_.find(input.argument);
-    if (found == inputs_.end() || input.pattern >= 0 || found->second.strides[loop].is(0) ||
-        !found->second.strides[*plan_.laneLoop].is(1))
+    if (found == inputs_.end())
       continue;
-    Pointer row = codegen::resolved(emit_, placeOf(found->second, site));
+    const Access &access = found->second;
+    if (input.pattern >= 0 && (site.present >> input.pattern & 1))
+      prefetchLines(emit_, placeOf(access, site), 2);
+    if (input.pattern >= 0 || !plan_.laneLoop || !plan_.isFree(*plan_.laneLoop) ||
+        access.strides[loop].is(0) || !access.strides[*plan_.laneLoop].is(1))
+      continue;
+    Pointer row = codegen::resolved(emit_, placeOf(access, site));
     int64_t line = codegen::kCacheLineBytes / codegen::bytesOf(row.element);
-    auto fetch = [&](const Index &at) {
-      codegen::prefetch(emit_, row + at, codegen::Cache::First);
-    };
     if (site.lanes.width == 1)
-      emit_.loop(0, min(walker_.extentOf(*plan_.laneLoop), kMostLines * line), line, fetch);
+      emit_.loop(0, min(walker_.extentOf(*plan_.laneLoop), kMostLines * line), line,
+                 [&](const Index &at) { prefetchLines(emit_, row + at, 1); });
     else
-      for (int64_t lane = 0; lane < site.lanes.width; lane += line)
-        fetch(lane);
+      prefetchLines(emit_, row, llvm::divideCeilSigned(site.lanes.width, line));
   }
 }
 

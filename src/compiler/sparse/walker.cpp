@@ -205,10 +205,8 @@ void Walker::drivenLoop(unsigned depth, Reader &driver, Readers others, Site sit
   int64_t width = plan_.laneLoop == loop ? plan_.width : 1;
   emit_.loop(driver.span.begin, driver.span.end, width, [&](const Index &position) {
     site.cursors[driver.pattern] = {position, position + 1};
-    if (lookAhead && &level == &levels_[driver.pattern].back()) {
-      site.coordinates[loop] = coordinateAt(level, min(position + kEntriesAhead, level.count - 1));
-      lookAhead(loop, site);
-    }
+    if (width == 1 && lookAhead && &level == &levels_[driver.pattern].back())
+      fetchAhead(driver, position, site);
     if (width == 1) {
       site.coordinates[loop] = coordinateAt(level, position);
       return follow();
@@ -220,6 +218,26 @@ void Walker::drivenLoop(unsigned depth, Reader &driver, Readers others, Site sit
         codegen::load(emit_, level.coordinates + position * stride, site.lanes, stride);
     next(site);
   });
+}
+
+/// Asks for the rows that a later entry will pick: the processor cannot foresee them.
+void Walker::fetchAhead(const Reader &driver, const Index &position, Site site) {
+  const Level &level = *driver.level;
+  auto hasGaps = [](const Level &any) { return any.format.format == RT_LEVEL_LOOSE_COMPRESSED; };
+  if (llvm::any_of(levels_[driver.pattern], hasGaps))
+    return;
+  Index row = coordinateAt(level, min(position + kEntriesAhead, level.count - 1));
+  site.coordinates[level.loop] = row;
+  site.present = 0;
+  for (auto [pattern, levels] : llvm::enumerate(levels_)) {
+    if (levels.size() != 2 || levels[0].loop != level.loop || hasCoordinates(levels[0].format))
+      continue;
+    Index first = childrenOf(levels[1], {row, row + 1}).begin;
+    prefetchLines(emit_, levels[1].coordinates + first * strideOf(levels[1].format), 2);
+    site.cursors[pattern].position = first;
+    site.present |= 1U << pattern;
+  }
+  lookAhead(level.loop, site);
 }
 
 /// While both readers have entries, with no branch: which comes next cannot be predicted.

@@ -43,6 +43,7 @@ public:
   /// If set, it comes before the loop that settles the output, with the most steps of that loop.
   std::function<void(const Index &)> beforeSettling;
   /// If set, each step through a pattern's entries gives it the loop, and a later entry's site.
+  /// The patterns present there are those whose rows that entry picks.
   std::function<void(unsigned, const Site &)> lookAhead;
 
 private:
@@ -77,6 +78,7 @@ private:
 
   void countingLoop(unsigned depth, const Span &range, Site site, Visit next);
   void drivenLoop(unsigned depth, Reader &driver, Readers others, Site site, Visit next);
+  void fetchAhead(const Reader &driver, const Index &position, Site site);
   void mergeBoth(unsigned depth, Readers readers, Site site, Visit next);
   void mergingLoop(unsigned depth, Readers readers, const Site &site, Visit next);
   /// Goes on with those of `readers` that have the site's coordinate, and moves them past it.
@@ -91,5 +93,12 @@ private:
   /// The running task's part of the first loop, unless it has all.
   std::optional<Span> share_;
 };
+
+inline void prefetchLines(Emitter &emit, const Pointer &first, int64_t lines) {
+  for (int64_t line = 0; line < lines; ++line)
+    codegen::prefetch(emit,
+                      first + line * codegen::kCacheLineBytes / codegen::bytesOf(first.element),
+                      codegen::Cache::First);
+}
 
 } // namespace rt::sparse
