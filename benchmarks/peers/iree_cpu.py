@@ -23,12 +23,14 @@ FLAGS = [
     "--iree-opt-level=O3",
     "--iree-input-demote-f64-to-f32=false",
 ]
+ROOMY_STACK = "--iree-llvmcpu-stack-allocation-limit=131072"
+"""By default it refuses some layer norms. The code of the rest is the same."""
 TILINGS = ("--iree-opt-data-tiling=false", "--iree-opt-data-tiling=true")
 
 
 def compile_with_iree(source: str | Path, tiling: str, output: Path) -> None:
     file, text = (source, None) if isinstance(source, Path) else ("-", source)
-    command = [find_tool("iree-compile"), file, *FLAGS, tiling, "-o", output]
+    command = [find_tool("iree-compile"), file, *FLAGS, ROOMY_STACK, tiling, "-o", output]
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise RuntimeError(done.stderr[:1000] or f"iree-compile ended with {done.returncode}")

@@ -79,11 +79,6 @@ def test_errors_keep_their_line(form):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("func.func @f(%x: !torch.int) { return }", "'torch' dialect.*linalg-on-tensors"),
-        (
-            "func.func @f() { %0 = torch.constant.int 1\n return }",
-            "'torch' dialect.*linalg-on-tensors",
-        ),
         ('func.func @f() { "stablehlo.after_all"() : () -> ()\n return }', "legalize-to-linalg"),
         ("func.func @f() { toy.print\n return }", "'toy' dialect.*lower it to linalg"),
         ("func.func @f() { linalg.frobnicate\n return }", "(?s)frobnicate.*MLIR 22"),

@@ -68,7 +68,8 @@ bool isOnnx(std::string_view name, std::string_view bytes) {
 
 bool isTorchDialect(std::string_view bytes) {
   constexpr std::string_view kType = "!torch.";
-  for (size_t at = bytes.find(kType); at != std::string_view::npos; at = bytes.find(kType, at + 1)) {
+  for (size_t at = bytes.find(kType); at != std::string_view::npos;
+       at = bytes.find(kType, at + 1)) {
     std::string_view line = bytes.substr(0, at);
     line.remove_prefix(line.rfind('\n') + 1);
     if (bytes.starts_with("ML\xefR") || line.find("//") == std::string_view::npos)
@@ -143,7 +144,8 @@ std::string importSource(const std::string &path, const std::string &name, std::
                          const std::string &maxSeconds) {
   // A file goes by its path, which is where its external weights are. A pipe can be read only once.
   std::error_code ignored;
-  const bool isFile = path != "-" && !path.starts_with("/dev/") && fs::is_regular_file(path, ignored);
+  const bool isFile =
+      path != "-" && !path.starts_with("/dev/") && fs::is_regular_file(path, ignored);
   const std::string source = isFile ? fs::absolute(path).string() : "-";
   const std::string importer = findImporter();
   std::string lack;

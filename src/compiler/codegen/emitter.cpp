@@ -99,7 +99,7 @@ Value Emitter::isLess(const Index &a, const Index &b) {
 }
 
 Values Emitter::chooseLess(const Index &a, const Index &b, function_ref<Values()> then,
-                       function_ref<Values()> otherwise) {
+                           function_ref<Values()> otherwise) {
   if (a.variablePart().sameAs(b.variablePart()))
     return a.constantPart() < b.constantPart() ? then() : otherwise();
   Value condition = isLess(a, b);

@@ -61,7 +61,7 @@ public:
   void parallelLoop(const Index &count, Body body);
 
   Values chooseLess(const Index &a, const Index &b, llvm::function_ref<Values()> then,
-                llvm::function_ref<Values()> otherwise);
+                    llvm::function_ref<Values()> otherwise);
   void ifLess(const Index &a, const Index &b, llvm::function_ref<void()> then,
               llvm::function_ref<void()> otherwise = {});
   Index selectLess(const Index &a, const Index &b, const Index &then, const Index &otherwise);

@@ -82,7 +82,8 @@ private:
         return Values{load(emit_, from, {panels_.width, columns}, sourceStride(column_))};
       };
       auto zeros = [&] { return Values{emit_.zero(from.element, panels_.width)}; };
-      members.push_back((member == 0 ? read() : emit_.chooseLess(member, live, read, zeros)).front());
+      members.push_back(
+          (member == 0 ? read() : emit_.chooseLess(member, live, read, zeros)).front());
     }
     for (size_t half = members.size() / 2; half > 0; half /= 2)
       for (size_t i = 0; i < half; ++i)

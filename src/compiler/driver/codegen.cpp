@@ -23,13 +23,11 @@ namespace {
 
 /// A back end that lacks them crashes.
 LogicalResult rejectScalableVectors(ModuleOp module, const llvm::Triple &triple) {
-  auto isScalable = [](Type type) {
-    return type
-        .walk([](VectorType vector) {
-          return vector.isScalable() ? WalkResult::interrupt() : WalkResult::advance();
-        })
-        .wasInterrupted();
-  };
+  AttrTypeWalker walker; // remembers the types that it has seen
+  walker.addWalk([](VectorType vector) {
+    return vector.isScalable() ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  auto isScalable = [&](Type type) { return walker.walk(type).wasInterrupted(); };
   WalkResult result = module.walk([&](Operation *op) -> WalkResult {
     if (isa<LLVM::vscale>(op) || llvm::any_of(op->getResultTypes(), isScalable) ||
         llvm::any_of(op->getOperandTypes(), isScalable))
@@ -69,7 +67,29 @@ void markKernel(llvm::Function *function) {
         markKernel(dyn_cast<llvm::Function>(argument));
 }
 
+/// x86's conversion to bf16 flushes subnormals, and LLVM uses it even to move a value. So only the
+/// functions that ask for a bf16 instruction by name may have any.
+void keepBf16Subnormals(llvm::Module &module, const CpuTarget &target) {
+  auto flushes = [](StringRef name) {
+    return name.contains("avx512bf16") || name.contains("neconvert") || name.contains("vcvtne");
+  };
+  if (llvm::none_of(target.features, flushes))
+    return;
+  DenseSet<const llvm::Function *> asking;
+  for (const llvm::Function &intrinsic : module)
+    if (intrinsic.isIntrinsic() && flushes(intrinsic.getName()))
+      for (const llvm::User *call : intrinsic.users())
+        asking.insert(cast<llvm::Instruction>(call)->getFunction());
+  std::string features = target.emitter->machine().getTargetFeatureString().str();
+  features += StringRef(",-avx512bf16,-avxneconvert").drop_front(features.empty() ? 1 : 0);
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration() && !asking.contains(&function) &&
+        !function.hasFnAttribute("target-features"))
+      function.addFnAttr("target-features", features);
+}
+
 void setFunctionAttributes(llvm::Module &module, const CpuTarget &target) {
+  keepBf16Subnormals(module, target);
   for (llvm::Function &function : module) {
     if (function.isDeclaration())
       continue;

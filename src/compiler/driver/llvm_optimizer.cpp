@@ -11,7 +11,6 @@
 #include "llvm/Transforms/IPO/DeadArgumentElimination.h"
 #include "llvm/Transforms/IPO/SCCP.h"
 #include "llvm/Transforms/Scalar/LowerMatrixIntrinsics.h"
-#include "llvm/Transforms/Utils/Cloning.h"
 
 #include <array>
 
@@ -77,18 +76,49 @@ void runPasses(Module &module, TargetMachine &machine, int64_t level,
   passes.run(module, modules);
 }
 
+/// Inlines the only call of a function by moving its blocks, where LLVM's inliner would copy them.
+void moveBodyTo(CallInst &call, Function &callee) {
+  BasicBlock *before = call.getParent();
+  Function &caller = *before->getParent();
+  BasicBlock *after = before->splitBasicBlock(&call);
+  for (auto [parameter, argument] : zip_equal(callee.args(), call.args()))
+    parameter.replaceAllUsesWith(argument);
+  for (Instruction &first : make_early_inc_range(callee.getEntryBlock()))
+    if (auto *slot = dyn_cast<AllocaInst>(&first); slot && slot->isStaticAlloca())
+      slot->moveBefore(caller.getEntryBlock().begin());
+
+  PHINode *result =
+      call.use_empty() ? nullptr : PHINode::Create(call.getType(), 2, "", after->begin());
+  for (BasicBlock &block : callee) {
+    auto *exit = dyn_cast<ReturnInst>(block.getTerminator());
+    if (!exit)
+      continue;
+    if (result)
+      result->addIncoming(exit->getReturnValue(), &block);
+    exit->eraseFromParent();
+    BranchInst::Create(after, &block);
+  }
+  before->getTerminator()->setSuccessor(0, &callee.getEntryBlock());
+  caller.splice(after->getIterator(), &callee);
+  AttributeFuncs::mergeAttributesForInlining(caller, callee);
+  if (result)
+    call.replaceAllUsesWith(result);
+  call.eraseFromParent();
+  callee.eraseFromParent();
+}
+
 /// A call that returns a struct is slow to select, and each entry has one.
 void inlineIntoEntries(Module &module) {
+  auto isPlain = [](const Argument &parameter) { return !parameter.hasPassPointeeByValueCopyAttr(); };
+  auto returns = [](const BasicBlock &block) { return isa<ReturnInst>(block.getTerminator()); };
   for (Function &callee : make_early_inc_range(module)) {
     auto *call = callee.hasOneUse() ? dyn_cast<CallInst>(callee.user_back()) : nullptr;
-    if (!call || call->getCalledFunction() != &callee || !callee.hasLocalLinkage() ||
-        call->getFunction()->hasLocalLinkage() || callee.hasFnAttribute(Attribute::NoInline) ||
-        !isInlineViable(callee).isSuccess())
-      continue;
-    InlineFunctionInfo info;
-    if (InlineFunction(*call, info, /*MergeAttributes=*/true, nullptr, /*InsertLifetime=*/false)
-            .isSuccess())
-      callee.eraseFromParent();
+    if (call && call->getCalledFunction() == &callee && callee.hasLocalLinkage() &&
+        call->getFunction()->getName().starts_with("rt.entry.") && !callee.isVarArg() &&
+        !callee.hasFnAttribute(Attribute::NoInline) && !callee.hasPersonalityFn() &&
+        !callee.getSubprogram() && all_of(callee.args(), isPlain) && any_of(callee, returns) &&
+        isInlineViable(callee).isSuccess())
+      moveBodyTo(*call, callee);
   }
 }
 

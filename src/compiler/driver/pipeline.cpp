@@ -223,6 +223,9 @@ LogicalResult runStep(Session &session, const PipelineStep &step) {
   auto passes = PassManager::on<ModuleOp>(session.context(), PassManager::Nesting::Implicit);
   if (failed(addStep(session, step, passes)))
     return failure();
+  // At level 0 that would take a twentieth of the time, and LLVM verifies what we have lowered.
+  if (session.options().optLevel == 0 && isStagePass(step.name))
+    passes.enableVerifier(false);
   llvm::SaveAndRestore verified(session.diagnostics().verifiedStep, step.name);
   if (failed(passes.run(session.module)))
     return session.diagnostics().hasErrors() ? failure()

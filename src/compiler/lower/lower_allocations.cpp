@@ -41,6 +41,13 @@ public:
   }
 
   Value multiply(Value left, Value right) {
+    // A comparison is quicker to compile than a product of 128 bits.
+    if (std::optional<int64_t> factor = getConstantIntValue(right); factor > 0) {
+      Value fits = emit_.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ule, left,
+                                                     constant(INT64_MAX / *factor));
+      valid_ = emit_.createOrFold<arith::AndIOp>(valid_, fits);
+      return emit_.createOrFold<arith::MulIOp>(left, right);
+    }
     SmallVector<Value, 2> halves;
     emit_.createOrFold<arith::MulUIExtendedOp>(halves, left, right);
     require(arith::CmpIPredicate::eq, halves[1]);

@@ -123,7 +123,8 @@ private:
       requireWithin(step, -kMaxFactor, kMaxFactor);
       // A loop that steps over all that the loops inside it reach never comes to an element twice.
       if (isTarget)
-        require(arith::CmpIPredicate::sgt, magnitudeOf(step), apply<arith::SubIOp>(highest, lowest));
+        require(arith::CmpIPredicate::sgt, magnitudeOf(step),
+                apply<arith::SubIOp>(highest, lowest));
       Value reach = apply<arith::MulIOp>(step, apply<arith::SubIOp>(countOf(loop), number(1)));
       lowest = apply<arith::AddIOp>(lowest, apply<arith::MinSIOp>(reach, number(0)));
       highest = apply<arith::AddIOp>(highest, apply<arith::MaxSIOp>(reach, number(0)));

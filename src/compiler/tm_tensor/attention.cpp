@@ -106,11 +106,11 @@ private:
   Value generic(ValueRange inputs, Value destination, ArrayRef<AffineMap> maps, Body body) {
     SmallVector<utils::IteratorType> iterators(rank, utils::IteratorType::parallel);
     iterators.resize(maps.front().getNumDims(), utils::IteratorType::reduction);
-    auto generic = linalg::GenericOp::create(
-        *this, resultsFor(destination), inputs, destination, maps, iterators,
-        [&](OpBuilder &, Location, ValueRange elements) {
-          linalg::YieldOp::create(*this, body(elements));
-        });
+    auto generic =
+        linalg::GenericOp::create(*this, resultsFor(destination), inputs, destination, maps,
+                                  iterators, [&](OpBuilder &, Location, ValueRange elements) {
+                                    linalg::YieldOp::create(*this, body(elements));
+                                  });
     return written(generic, destination);
   }
 

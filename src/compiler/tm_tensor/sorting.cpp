@@ -62,7 +62,8 @@ struct Row {
   }
 
   void copyFrom(const Row &source, Value offset, Value count) const {
-    emit.forEach(emit.index(0), count, [&](Value i) { store(source.load(emit.add(offset, i)), i); });
+    emit.forEach(emit.index(0), count,
+                 [&](Value i) { store(source.load(emit.add(offset, i)), i); });
   }
 };
 

@@ -1,5 +1,5 @@
-// What the ops ask of their operands. The sizes that must agree are listed once, for the verifier and
-// for the checks at run time.
+// What the ops ask of their operands. The sizes that must agree are listed once, for the verifier
+// and for the checks at run time.
 #include "compiler/tm_tensor/dialect.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -128,9 +128,8 @@ LogicalResult verifySizes(Operation *op) {
   };
   for (const auto &[a, b] : equalSizesOf(op))
     if (failed(verifyCompatibleDims({sizeOf(a), sizeOf(b)})))
-      return op->emitOpError("size mismatch: ")
-             << a.describe() << " is " << sizeOf(a) << ", but " << b.describe() << " is "
-             << sizeOf(b);
+      return op->emitOpError("size mismatch: ") << a.describe() << " is " << sizeOf(a) << ", but "
+                                                << b.describe() << " is " << sizeOf(b);
   return success();
 }
 
@@ -213,7 +212,8 @@ LogicalResult TopkOp::verify() {
 }
 
 LogicalResult AttentionOp::verify() {
-  if (failed(verifyOperands(*this, 3, 4, 1, "ins(query, key, value, optional mask) outs(output)")) ||
+  if (failed(
+          verifyOperands(*this, 3, 4, 1, "ins(query, key, value, optional mask) outs(output)")) ||
       failed(verifyRanks(*this, getOperands(), std::max<int64_t>(rankOf(getInputs()[0]), 2))))
     return failure();
   for (OpOperand &operand : getOperation()->getOpOperands()) {
