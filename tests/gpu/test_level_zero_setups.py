@@ -81,8 +81,10 @@ def test_devices_are_numbered_across_drivers(tmp_path):
 
 
 @needs_pocl
-def test_f64_works_beside_a_device_that_lacks_it():
-    assert add_on("level_zero:0", kind="f64", RT_TEST_LEVEL_ZERO_NO_F64=1) == ["right"]
+def test_f64_on_a_device_that_lacks_it_is_an_error():
+    gpu, cpu = add_on("level_zero:0", "cpu", kind="f64", RT_TEST_LEVEL_ZERO_NO_F64=1)
+    assert "uses the type 'f64', which the target spirv:dg2 does not support" in gpu
+    assert cpu == "right"
 
 
 def test_the_plugin_builds_from_the_installed_headers(tmp_path):

@@ -49,8 +49,11 @@ Array toSparse(const Array &array) {
   for (size_t position = 0, count = array.count(); position < count; ++position) {
     if (!isZero(*array.element, array.at(position)))
       addEntry(sparse, point, array.at(position));
-    for (size_t axis = point.size(); axis-- > 0 && ++point[axis] == array.shape[axis];)
+    for (size_t axis = point.size(); axis-- > 0;) {
+      if (++point[axis] < array.shape[axis])
+        break;
       point[axis] = 0;
+    }
   }
   return sparse;
 }
