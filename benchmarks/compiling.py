@@ -23,6 +23,7 @@ import libruntime as rt
 KERNELS = ("matmul 1024x1024x1024", "conv 3x3 64 to 64, 56x56 NCHW", "softmax 1024x64")
 SMALL_FUNCTIONS = 300
 CHAIN_LAYERS = {"MLP": 20, "conv": 10, "transformer": 4}
+WIDTH = 64
 MEGABYTE = 10**6
 
 
@@ -105,14 +106,18 @@ def cache_hit(source: str) -> Comparison:
 
 
 def scaling() -> Iterator[Comparison]:
+    """Distinct layers grow wider, so the short time is the mean over the long chain's ten parts."""
     context = rt.Context(cache=False)
+
+    def seconds_of_chain(kind: str, count: int, distinct: bool, first: int) -> float:
+        return seconds_of(partial(context.compile, chain(kind, count, distinct, WIDTH + first)), 2)
+
     for kind in KINDS:
         layers = CHAIN_LAYERS[kind]
         for distinct in (False, True):
-            short, long = (
-                seconds_of(partial(context.compile, chain(kind, count, distinct)), 2)
-                for count in (layers, 10 * layers)
-            )
+            firsts = range(0, 10 * layers, layers) if distinct else [0]
+            short = statistics.mean(seconds_of_chain(kind, layers, distinct, i) for i in firsts)
+            long = seconds_of_chain(kind, 10 * layers, distinct, 0)
             what = f"{layers} {'distinct' if distinct else 'equal'} {kind} layers"
             yield Comparison(what, short, long, "ten times as many")
 

@@ -272,7 +272,10 @@ void copyTransposed(Emitter &emit, const Pointer &from, const Index &fromStride,
 
   Index wholeColumns = columns / 4 * 4;
   Index done = 0;
-  int64_t widest = std::clamp<int64_t>(emit.lanesOf(asStored(from).element) / group, 4, 16);
+  // Rows that lie a multiple of 2 KiB apart share cache sets, which hold fewer than 16 lines.
+  bool spreads = fromStride.known() && *fromStride.known() * bytesOf(from.element) % 2048 != 0;
+  int64_t widest =
+      std::clamp<int64_t>(emit.lanesOf(asStored(from).element) / group, 4, spreads ? 16 : 8);
   for (int64_t blockRows : {widest, int64_t{4}}) {
     Index end = rows / blockRows * blockRows;
     emit.loop(done, end, blockRows, [&](const Index &row) {

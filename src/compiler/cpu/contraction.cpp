@@ -100,6 +100,15 @@ private:
            (std::max<int64_t>(plan_.tileRows, 4) * plan_.tileVectors / 2);
   }
 
+  /// Each block of rows reads, or packs, all of its panels again, and each block of columns its
+  /// rows. Those come from another core's cache, whereas constant panels are prefetched.
+  bool splitsByColumns() const {
+    bool hidesPanels = plan_.prefetches && tiles_.known() >= 2 * kPrefetchingTiles;
+    double weight = hidesPanels ? 0.5 : isPrepacked() ? 1 : 2;
+    return panels_.estimate() >= 4 &&
+           nest_.extents[plan_.column].estimate() * weight >= rows_.estimate();
+  }
+
   /// How many blocks of rows and of columns: as few as the caches allow and the threads need.
   std::pair<Index, Index> splitWork() {
     Index rowBlocks = ceilDiv(tiles_, blockTiles_);
@@ -112,13 +121,13 @@ private:
       return {rowBlocks, columnBlocks};
     Index threads = min(emit_.threadCount(), worthwhile);
 
-    // Each block of rows reads, or packs, all of its panels again, and each block of columns its
-    // rows.
-    double columns = nest_.extents[plan_.column].estimate();
-    bool byColumns =
-        panels_.estimate() >= 4 && columns * (isPrepacked() ? 1 : 2) >= rows_.estimate();
+    bool byColumns = splitsByColumns();
+    // Fewer tiles than this would wait for the panels that they prefetch.
+    Index rowUnits = plan_.prefetches && panels_.estimate() >= 4
+                         ? max(tiles_ / kPrefetchingTiles, rowBlocks)
+                         : tiles_;
     auto [first, firstUnits] =
-        byColumns ? std::tie(columnBlocks, panels_) : std::tie(rowBlocks, tiles_);
+        byColumns ? std::tie(columnBlocks, panels_) : std::tie(rowBlocks, rowUnits);
     auto [second, secondUnits] =
         byColumns ? std::tie(rowBlocks, tiles_) : std::tie(columnBlocks, panels_);
     if (first.sameAs(firstUnits) && second.sameAs(secondUnits))
@@ -157,8 +166,13 @@ private:
     Index perBatch = rowBlocks_ * columnBlocks_;
     Index batch = plan_.batch.empty() ? 0 : number / perBatch;
     Index within = perBatch.is(1) ? 0 : number - batch * perBatch;
-    Index columnBlock = columnBlocks_.is(1) ? 0 : within / rowBlocks_;
-    Index rowBlock = rowBlocks_.is(1) ? 0 : within - columnBlock * rowBlocks_;
+    // A thread takes neighbouring blocks, which then share its rows or its panels.
+    bool rowsOutside = isPrepacked() && !splitsByColumns();
+    const Index &innerCount = rowsOutside ? columnBlocks_ : rowBlocks_;
+    Index outer = innerCount.sameAs(perBatch) ? 0 : within / innerCount;
+    Index inner = innerCount.is(1) ? 0 : within - outer * innerCount;
+    const Index &rowBlock = rowsOutside ? outer : inner;
+    const Index &columnBlock = rowsOutside ? inner : outer;
 
     Index firstPanel = columnBlock * panels_ / columnBlocks_;
     Block block;

@@ -99,7 +99,7 @@ private:
 
   /// A body that does more than multiply and add needs registers of its own.
   int64_t freeRegisters(const ContractionPlan &plan) const {
-    if (!plan.dot && formula_.cyclesPerStep() > kPlainBodyCycles)
+    if (plan.dot ? plan.dot->widens() : formula_.cyclesPerStep() > kPlainBodyCycles)
       return cpu_.vectorRegisters - 3;
     bool oneInstruction = cpu_.hasFma && isa<FloatType>(formula_.accumulatorTypes()[0]);
     return cpu_.vectorRegisters - (oneInstruction ? 0 : 1);

@@ -12,6 +12,7 @@ public:
                                          const CpuModel &cpu);
 
   int64_t group() const { return kind_ == Kind::Bytes ? 4 : 2; }
+  bool widens() const { return kind_ == Kind::Words; }
   /// VNNI multiplies an unsigned byte by a signed one. Where both are of one kind, `left` moves by
   /// 128, and the sums are too large by what a row of zeros gives.
   bool shiftsLeft() const { return kind_ == Kind::Bytes && leftUnsigned_ == rightUnsigned_; }

@@ -2,6 +2,7 @@
 
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Pass.h"
 
@@ -10,8 +11,8 @@ using namespace llvm;
 namespace rt {
 namespace {
 
-/// Leaves out the instruction scheduler, which hoists the loads of a tile's next step and then
-/// spills its sums. An x86 core reorders instructions by itself.
+/// Leaves out the instruction scheduler. With AVX-512's registers it hoists the loads of a tile's
+/// next step and then spills the sums; with fewer, it is what keeps them from being spilled.
 class UnscheduledPasses : public legacy::PassManager {
 public:
   void add(Pass *pass) override {
@@ -23,8 +24,10 @@ public:
 
 std::unique_ptr<legacy::PassManager> passesFor(TargetMachine &machine, raw_pwrite_stream &stream,
                                                CodeGenFileType type) {
-  auto passes = machine.getTargetTriple().isX86() ? std::make_unique<UnscheduledPasses>()
-                                                  : std::make_unique<legacy::PassManager>();
+  bool hasAvx512 =
+      machine.getTargetTriple().isX86() && machine.getMCSubtargetInfo()->checkFeatures("+avx512f");
+  auto passes =
+      hasAvx512 ? std::make_unique<UnscheduledPasses>() : std::make_unique<legacy::PassManager>();
   if (machine.addPassesToEmitFile(*passes, stream, nullptr, type))
     report_fatal_error("LLVM cannot emit code for this target");
   return passes;

@@ -70,7 +70,8 @@ T combine(T a, T b) {
     }
     return (a > b) == kWantsLarger ? a : b;
   } else if constexpr (Kind <= BitXor) {
-    const auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
+    auto bitsOf = [](T value) { return static_cast<uint64_t>(value); };
+    const uint64_t x = bitsOf(a), y = bitsOf(b);
     return static_cast<T>(Kind == BitAnd ? x & y : Kind == BitOr ? x | y : x ^ y);
   } else {
     const bool x = a != 0, y = b != 0;
