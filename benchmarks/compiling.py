@@ -144,7 +144,7 @@ def findings(build: Path, folders: Folders) -> tuple[dict[str, float], str]:
     """The figures that the goals are held against, from the worst rows, and a table."""
     files = {name: ModelFiles(key, folders.models).linalg() for name, key in MODELS.items()}
     kernels = list(beside_iree({name: kernel_source(name) for name in KERNELS}, 3))
-    models = list(beside_iree(files, 1))
+    models = list(beside_iree(files, 2))
     small = beside_stock(build)
     hit = cache_hit(kernel_source(KERNELS[0]))
     many = Comparison("10,000 modules", peak_bytes("modules", 10_000), 10**9, "1 GB", megabytes)

@@ -22,6 +22,8 @@ def resident_bytes(process: int) -> int:
             int(child)
             for listing in Path(f"/proc/{process}/task").glob("*/children")
             for child in listing.read_text().split()
+            # Until it has started its program, a child shows its parent's memory as its own.
+            if not Path(f"/proc/{child}/exe").samefile(f"/proc/{process}/exe")
         ]
     except OSError:
         return 0  # it has ended
