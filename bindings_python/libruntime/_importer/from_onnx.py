@@ -12,6 +12,8 @@ from torch_mlir.extras import onnx_importer
 
 from . import linalg_ops, lowering, onnx_direct, onnx_quantization, signature
 from .failure import Failure
+from .nans import keep_nans
+from .onnx_borders import BORDERS
 from .onnx_graph import describe, graphs_in, rewrite
 from .onnx_repairs import REPAIRS
 from .onnx_types import with_types
@@ -27,6 +29,7 @@ def onnx_to_linalg(data: list[bytes], folder: Path | None, seconds: float) -> ir
     module = _import(model)
     unsigned = signature.unsigned_results(ir.SymbolTable(module.operation)["main"].operation)
     module = lowering.lower(module, lowering.FROM_ONNX, seconds)
+    keep_nans(module)
     main = ir.SymbolTable(module.operation)["main"].operation
     signature.restore_unsigned(main, unsigned)
     inputs = enumerate(model.graph.input)
@@ -65,7 +68,7 @@ def _prepared(model: ModelProto) -> ModelProto:
         with contextlib.suppress(RuntimeError, onnx.version_converter.ConvertError):
             model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
     model = with_types(model)
-    if rewrite(model.graph, onnx_quantization.ARITHMETIC | REPAIRS):
+    if rewrite(model.graph, onnx_quantization.ARITHMETIC | REPAIRS | BORDERS):
         _widen_nibbles(model)
         model = with_types(model)
     return model

@@ -6,6 +6,7 @@ from torch_mlir import ir
 
 from . import lowering, signature
 from .failure import Failure
+from .nans import keep_nans
 
 _DEFAULT_OPSET = 21
 
@@ -15,6 +16,7 @@ def torch_ir_to_linalg(data: list[bytes], name: str, seconds: float) -> ir.Modul
     functions = lowering.functions_of(module)
     unsigned = {_name_of(f): signature.unsigned_results(f) for f in functions if _is_public(f)}
     module = lowering.lower(module, _first_passes(module), seconds)
+    keep_nans(module)
     for function in lowering.functions_of(module):
         if positions := unsigned.get(_name_of(function)):
             signature.restore_unsigned(function, positions)

@@ -7,6 +7,11 @@ import numpy as np
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
+_ON_LISTS = (
+    *("Cast", "Concat", "Constant", "ConstantOfShape", "Gather", "Identity", "Neg", "Reshape"),
+    *("Slice", "Squeeze", "Transpose", "Unsqueeze"),
+)
+
 
 def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
     """The graph, and the branches and loop bodies inside it."""
@@ -64,6 +69,18 @@ class Editor:
     def value(self, name: str) -> np.ndarray[Any, Any] | None:
         tensor = self._constants.get(name)
         return None if tensor is None else numpy_helper.to_array(tensor)
+
+    def computed_value(self, name: str) -> np.ndarray[Any, Any] | None:
+        """Also of what follows from constants alone, as exporters write a Pad's amounts."""
+        node = self.producer(name)
+        if name in self._constants or node.op_type not in _ON_LISTS:
+            return self.value(name)
+        inputs = {input: self.computed_value(input) for input in filter(None, node.input)}
+        if any(value is None for value in inputs.values()):
+            return None
+        from onnx.reference import ReferenceEvaluator  # slow to import, and seldom needed
+
+        return ReferenceEvaluator(node).run(None, inputs)[0]
 
     def constant(self, value: Any, dtype: Any = None) -> str:
         name = f"{self.replaced.output[0]}#constant{len(self._constants)}"

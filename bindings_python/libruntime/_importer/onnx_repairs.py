@@ -1,10 +1,14 @@
 """Rewrites around what torch-mlir or ONNX's version converter would do wrongly or slowly."""
 
-from onnx import NodeProto, TensorProto
+from collections.abc import Sequence
+
+from onnx import NodeProto, TensorProto, helper
 
 from .onnx_graph import Editor, Rewrite, attributes_of
 
 _BYTES = (TensorProto.UINT8, TensorProto.INT8)
+_HALVES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
+_FLOATS = (*_HALVES, TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
 def _in_type(wide: int) -> Rewrite:
@@ -22,6 +26,33 @@ def _in_type(wide: int) -> Rewrite:
         return edit.add("Cast", result, to=type) if type in _BYTES else result
 
     return rule
+
+
+def _cumulative_sum(edit: Editor, node: NodeProto) -> str | None:
+    """A sum of halves would soon stop growing."""
+    if (type := edit.element_type(node.input[0])) not in _HALVES:
+        return None
+    wide = edit.add("Cast", node.input[0], to=TensorProto.FLOAT)
+    return edit.add("Cast", edit.add("CumSum", wide, node.input[1], **attributes_of(node)), to=type)
+
+
+def _mod(edit: Editor, node: NodeProto) -> str | Sequence[str] | None:
+    """torch-mlir's fmod rounds a quotient. Its other remainder is exact."""
+    type = edit.element_type(node.input[0])
+    if type not in _FLOATS or not attributes_of(node).get("fmod"):
+        return _in_type(TensorProto.INT32)(edit, node)
+    rest = edit.add("Mod", *(edit.add("Abs", name) for name in node.input))
+    zero = edit.constant(0, helper.tensor_dtype_to_np_dtype(type))
+    return edit.add("Where", edit.add("Less", node.input[0], zero), edit.add("Neg", rest), rest)
+
+
+def _top_k(edit: Editor, node: NodeProto) -> Sequence[str] | None:
+    if edit.element_type(node.input[0]) != TensorProto.UINT8:
+        return None
+    wide = edit.add("Cast", node.input[0], to=TensorProto.INT32)
+    values = edit.add("TopK", wide, *node.input[1:], **attributes_of(node))
+    edit.nodes[-1].output.append(indices := f"{values}#indices")
+    return edit.add("Cast", values, to=TensorProto.UINT8), indices
 
 
 def _unflatten_softmax(edit: Editor, node: NodeProto) -> str | None:
@@ -42,11 +73,14 @@ def _unflatten_softmax(edit: Editor, node: NodeProto) -> str | None:
 
 _SIGN_MATTERS = [
     *("Abs", "Add", "ArgMax", "ArgMin", "Clip", "Div", "Equal", "Greater", "GreaterOrEqual"),
-    *("Less", "LessOrEqual", "Max", "Min", "Mod", "Mul", "ReduceMax", "ReduceMin", "Relu", "Sub"),
+    *("Less", "LessOrEqual", "Max", "Min", "Mul", "ReduceMax", "ReduceMin", "Relu", "Sub"),
 ]
 
 REPAIRS: dict[str, Rewrite] = {
     **dict.fromkeys(_SIGN_MATTERS, _in_type(TensorProto.INT32)),
+    "CumSum": _cumulative_sum,
+    "Mod": _mod,
+    "TopK": _top_k,
     "MaxPool": _in_type(TensorProto.FLOAT),
     "Reshape": _unflatten_softmax,
 }

@@ -46,6 +46,17 @@ def results_of(graph: fx.Graph) -> Sequence[Any]:
     return list(results)
 
 
+def replace(node: fx.Node, new: Any) -> None:
+    """`new` is a node, one node for each result, or None to keep the old one."""
+    if new is None:
+        return
+    if isinstance(new, fx.Node):
+        node.replace_all_uses_with(new)
+    for item in list(node.users):
+        replace(item, new[item.args[1]])
+    node.graph.erase_node(node)
+
+
 def describe(node: fx.Node) -> str:
     """The op as it was before any decomposition, after the user's line: "net.py:12: aten.sort"."""
     op = node.meta.get("original_aten") or node.target
@@ -65,11 +76,11 @@ class Builder:
         graph = self.origin.graph
         with graph.inserting_before(self.origin):
             node = graph.call_function(target, args, kwargs)
-        fake_args: Any = fx.map_arg(args, value_of)
+        fake_args, fake_kwargs = fx.map_arg((args, kwargs), value_of)
         fakes = (value_of(other) for other in graph.nodes)
         mode = next(fake.fake_mode for fake in fakes if isinstance(fake, FakeTensor))
         with mode, torch.no_grad():
-            node.meta["val"] = target(*fake_args, **kwargs)
+            node.meta["val"] = target(*fake_args, **fake_kwargs)
         node.meta["stack_trace"] = self.origin.meta.get("stack_trace")
         node.meta["original_aten"] = self.origin.meta.get("original_aten") or self.origin.target
         return node

@@ -10,7 +10,7 @@ import torch
 from torch import fx
 from torch.fx import Node
 
-from .nodes import VIEWS, Builder, aten, is_call, shape_of, value_of
+from .nodes import VIEWS, Builder, aten, is_call, replace, shape_of, value_of
 
 _COPIES = (
     aten.clone.default,
@@ -45,38 +45,12 @@ def simplify(graph: fx.Graph) -> None:
         elif is_call(node, *_SIZE_OPS):
             node.target = _SIZE_OPS[node.target]
         elif is_call(node, *EXPANSIONS):
-            _replace(node, EXPANSIONS[node.target](Builder(node), *node.args, **node.kwargs))
+            replace(node, EXPANSIONS[node.target](Builder(node), *node.args, **node.kwargs))
         elif is_call(node, *_COPIES):
-            _replace(node, node.args[0])
+            replace(node, node.args[0])
         elif is_call(node, *_RESIZES):
-            _replace(node, _simpler_resize(node))
-        elif torch.Tag.pointwise in getattr(node.target, "tags", ()):
-            _replace(node, _on_wider_integers(node))
+            replace(node, _simpler_resize(node))
     graph.eliminate_dead_code()
-
-
-def _replace(node: Node, new: Any) -> None:
-    """`new` is a node, one node for each result, or None to keep the old one."""
-    if new is None:
-        return
-    if isinstance(new, Node):
-        node.replace_all_uses_with(new)
-    for item in list(node.users):
-        _replace(item, new[item.args[1]])
-    node.graph.erase_node(node)
-
-
-def _on_wider_integers(node: Node) -> Node | None:
-    """torch-mlir loses track of a byte's sign, and crashes on a byte with a Python number."""
-
-    def is_byte(x: Node) -> bool:
-        return getattr(value_of(x), "dtype", None) in (torch.uint8, torch.int8)
-
-    if not any(map(is_byte, node.all_input_nodes)) or not isinstance(value_of(node), torch.Tensor):
-        return None
-    build = Builder(node)
-    args: Any = fx.map_arg(node.args, lambda x: build.cast(x, torch.int32) if is_byte(x) else x)
-    return build.cast(build(node.target, *args, **node.kwargs), value_of(node).dtype)
 
 
 def _simpler_resize(node: Node) -> Node | None:

@@ -14,8 +14,11 @@ from torch_mlir.extras.fx_importer import FxImporter, GraphNodeImporter
 
 from .._importer import lowering
 from .._importer.failure import Failure
+from .._importer.nans import keep_nans
 from .direct import write_directly
+from .narrow_types import widen
 from .nodes import Builder, aten, describe, expression_of, value_of
+from .repairs import repair
 from .rewrites import simplify
 
 
@@ -23,7 +26,10 @@ def to_linalg(graph: fx.GraphModule, seconds: float) -> tuple[ir.Module, dict[in
     """@main, and the graph's own constants, by their place after its other arguments."""
     constants = _lift_constants(graph)
     _share_sizes(graph.graph)
+    repair(graph.graph)
     simplify(graph.graph)
+    widen(graph.graph)
+    graph.graph.eliminate_dead_code()
     with lowering.new_context() as context, lowering.place("the model"), unset_fake_temporarily():
         importer = FxImporter(context=context, graph_node_importer_cls=_NodeImporter)
         try:
@@ -35,7 +41,9 @@ def to_linalg(graph: fx.GraphModule, seconds: float) -> tuple[ir.Module, dict[in
         # PyTorch has made every broadcast explicit, so no dynamic size needs a test for 1.
         function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get()
         function.location = ir.Location.current
-    return lowering.lower(importer.module, lowering.FROM_FX, seconds), constants
+    module = lowering.lower(importer.module, lowering.FROM_FX, seconds)
+    keep_nans(module)
+    return module, constants
 
 
 def main_of(module: ir.Module) -> ir.Operation:
