@@ -2,7 +2,7 @@
 //
 //   tosa.add %a, %b : tensor<?x4xui8>   =>   linalg.generic ins(%a, %b : tensor<?x4xi8>, ...)
 //
-// Upstream's tosa-to-linalg fails on unsigned types, shape arithmetic and many dynamic sizes.
+// Upstream's tosa-to-linalg fails on valid ops, such as a clamp of an unsigned type.
 #include "compiler/tosa/lower_tosa.h"
 
 #include "compiler/import/rewrites.h"
