@@ -6,7 +6,19 @@ import scipy.sparse
 
 import libruntime as rt
 from helpers import TESTS, f32, i32, same
-from sparse_forms import COO, CSC, CSR, CSR32, FORMS, VECTOR, Form, decode, encode, entries_of, sample
+from sparse_forms import (
+    COO,
+    CSC,
+    CSR,
+    CSR32,
+    FORMS,
+    VECTOR,
+    Form,
+    decode,
+    encode,
+    entries_of,
+    sample,
+)
 
 rng = np.random.default_rng(0)
 BENCHMARK = TESTS.parent / "benchmarks" / "sparse.mlir"

@@ -109,7 +109,9 @@ void moveBodyTo(CallInst &call, Function &callee) {
 
 /// A call that returns a struct is slow to select, and each entry has one.
 void inlineIntoEntries(Module &module) {
-  auto isPlain = [](const Argument &parameter) { return !parameter.hasPassPointeeByValueCopyAttr(); };
+  auto isPlain = [](const Argument &parameter) {
+    return !parameter.hasPassPointeeByValueCopyAttr();
+  };
   auto returns = [](const BasicBlock &block) { return isa<ReturnInst>(block.getTerminator()); };
   for (Function &callee : make_early_inc_range(module)) {
     auto *call = callee.hasOneUse() ? dyn_cast<CallInst>(callee.user_back()) : nullptr;
