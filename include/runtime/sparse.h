@@ -2,7 +2,7 @@
 #ifndef RUNTIME_SPARSE_H
 #define RUNTIME_SPARSE_H
 
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #ifdef __cplusplus
 extern "C" {

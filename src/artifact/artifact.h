@@ -1,8 +1,8 @@
 // What the compiler hands to the engine: a reply, a cache entry and a .rtm file alike.
 #pragma once
 
-#include "runtime/runtime.h"
 #include "runtime/sparse.h"
+#include "runtime/types.h"
 
 #include <cstdint>
 #include <string>

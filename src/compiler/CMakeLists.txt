@@ -44,11 +44,15 @@ target_precompile_headers(runtime_compiler PRIVATE precompiled.h)
 
 # Most of a file's time, in the compiler and in clang-tidy, goes to MLIR's templates, which the files of
 # a folder can share. File-local names must then differ within the folder.
+set(RT_SPLIT_FOLDERS "" CACHE STRING "Folders to compile file by file all the same, while you edit them")
 if(RT_UNITY_BUILD)
   set_target_properties(runtime_compiler PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source ${sources})
     file(RELATIVE_PATH path ${CMAKE_CURRENT_SOURCE_DIR} ${source})
     string(REGEX MATCH "^[^/]+" folder ${path})
+    if(folder IN_LIST RT_SPLIT_FOLDERS)
+      continue()
+    endif()
     # The namespaces llvm and mlir have names in common, so the files that open llvm go together.
     file(STRINGS ${source} opens_llvm REGEX "^using namespace llvm;")
     if(opens_llvm)

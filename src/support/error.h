@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include <stdexcept>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include <cstdint>
 #include <map>
@@ -22,6 +22,7 @@ struct Options {
   bool strictFp = false;
   bool checks = true;
   int64_t optLevel = 3;
+  std::string matrixUnits = "verified";
   bool profile = false;
   bool timePasses = false;
   std::string reproducer;
@@ -46,6 +47,8 @@ struct Options {
   int64_t threads = 0; // 0 means every core that the process may use
   uint64_t maxCallMemory = uint64_t{256} << 30;
   std::string communicator = "world";
+  std::string stream;              // the host's own, as an address; empty means one of ours
+  int64_t timeoutMilliseconds = 0; // 0 means none
 };
 
 /// The options that a user set, as text, each already validated. Layers of them (context, module,

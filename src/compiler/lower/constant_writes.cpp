@@ -10,7 +10,7 @@
 #include "compiler/lower/emitter.h"
 #include "compiler/lower/messages.h"
 #include "compiler/lower/records.h"
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -3,7 +3,7 @@
 #include "artifact/abi.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/messages.h"
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -2,7 +2,7 @@
 
 #include "artifact/abi.h"
 #include "compiler/lower/frame_body.h"
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include "mlir/Parser/Parser.h"
 

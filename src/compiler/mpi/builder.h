@@ -3,7 +3,7 @@
 
 #include "artifact/mpi_calls.h"
 #include "compiler/checks/check_builder.h"
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
