@@ -1,6 +1,7 @@
 #include "runtime/sparse.h"
 #include "boundary.h"
 #include "engine/sparse/values.h"
+#include "runtime/runtime.h"
 
 using namespace rt;
 

@@ -4,6 +4,7 @@
 #include "errors.h"
 #include "gil.h"
 
+#include "runtime/runtime.h"
 #include "runtime/sparse.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/runtime.h"
 #include "support/options.h"
 
 #include <map>

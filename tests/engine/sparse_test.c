@@ -1,5 +1,6 @@
 /* Sparse tensors from C99. Its arguments are sparse_softmax.mlir and sparse_spmm_csr.mlir. */
 #include "expect.h"
+#include "runtime/runtime.h"
 #include "runtime/sparse.h"
 
 #include <math.h>

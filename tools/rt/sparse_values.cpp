@@ -3,6 +3,7 @@
 #include "call.h"
 #include "entries.h"
 #include "library.h"
+#include "runtime/runtime.h"
 #include "runtime/sparse.h"
 
 #include <algorithm>
