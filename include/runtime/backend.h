@@ -6,7 +6,7 @@
 #ifndef RUNTIME_BACKEND_H
 #define RUNTIME_BACKEND_H
 
-#include "runtime/runtime.h"
+#include "runtime/types.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +20,7 @@ typedef struct rt_backend_device rt_backend_device;
 typedef struct rt_backend_queue rt_backend_queue;
 typedef struct rt_backend_image rt_backend_image;
 typedef struct rt_backend_kernel rt_backend_kernel;
+typedef struct rt_backend_event rt_backend_event;
 
 /* Where a failing function says why, naming the vendor's call. */
 typedef struct rt_backend_message {
@@ -29,7 +30,7 @@ typedef struct rt_backend_message {
 typedef struct rt_backend_device_info {
   size_t struct_size; /* set by the caller, which zeroes the rest */
   char name[256];
-  char image_format[32]; /* "hsaco" or "spirv" */
+  char image_format[32]; /* "hsaco", "ptx" or "spirv" */
   char architecture[64]; /* "gfx942"; may be empty if the format is portable */
   uint64_t memory_bytes;
   uint64_t max_workgroup_memory_bytes;
@@ -93,13 +94,57 @@ typedef struct rt_backend {
   /* A queue runs its copies and launches in order, at some time before `wait` returns. */
   rt_code (*create_queue)(rt_backend_device *device, rt_backend_queue **out,
                           rt_backend_message *why);
+  /* After its work has been waited for. */
   rt_code (*destroy_queue)(rt_backend_queue *queue, rt_backend_message *why);
-  /* The host's memory is left alone until the next `wait`. */
+  /* The host's memory is left alone until the copy has been waited for. */
   rt_code (*copy)(rt_backend_queue *queue, rt_copy_direction direction, void *to, const void *from,
                   size_t size, rt_backend_message *why);
   rt_code (*launch)(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *launch,
                     rt_backend_message *why);
   rt_code (*wait)(rt_backend_queue *queue, rt_backend_message *why);
+
+  /* The rest is optional: an entry may be null, or lie past `struct_size`. */
+
+  /* Events, all six or none. Without them every call ends before it returns, and cannot be
+   * interrupted while the device works. An event is recorded again, or destroyed, only after it
+   * and all work that was ordered after it have been waited for. It may outlive its queue. */
+  rt_code (*create_event)(rt_backend_device *device, int32_t timed, rt_backend_event **out,
+                          rt_backend_message *why);
+  rt_code (*destroy_event)(rt_backend_event *event, rt_backend_message *why);
+  /* The event is reached when the queue's work so far is done. That work must now run without a
+   * further call. */
+  rt_code (*record_event)(rt_backend_queue *queue, rt_backend_event *event,
+                          rt_backend_message *why);
+  /* These two fail if the work did. Several threads may use one event. A poll that sets `reached`
+   * to 1 counts as a wait. */
+  rt_code (*poll_event)(rt_backend_event *event, int32_t *reached, rt_backend_message *why);
+  rt_code (*wait_event)(rt_backend_event *event, rt_backend_message *why);
+  /* Holds the queue's later work back until a recorded event of the same device is reached. The
+   * host does not wait. */
+  rt_code (*order_after)(rt_backend_queue *queue, rt_backend_event *event, rt_backend_message *why);
+
+  /* By the device's clock, between two timed events of one queue that have been waited for. */
+  rt_code (*seconds_between)(rt_backend_event *start, rt_backend_event *end, double *seconds,
+                             rt_backend_message *why);
+
+  /* The host's memory, pinned so that a copy to or from it does not block. Both or neither. */
+  rt_code (*allocate_pinned)(rt_backend_device *device, size_t size, void **out,
+                             rt_backend_message *why);
+  rt_code (*release_pinned)(rt_backend_device *device, void *memory, rt_backend_message *why);
+
+  /* A queue whose work goes onto `stream`, the vendor's handle of one that the host made; null is
+   * the vendor's default stream, if it has one. It fails with RT_ERROR_INVALID_ARGUMENT for a
+   * stream that it can tell is not the device's. `destroy_queue` must not touch the stream, which
+   * may be gone by then. */
+  rt_code (*adopt_queue)(rt_backend_device *device, void *stream, rt_backend_queue **out,
+                         rt_backend_message *why);
+  /* The vendor's context in which the host must make such a stream, if it cannot find that alone.
+   */
+  void *(*native_context)(rt_backend_device *device);
+
+  /* The DLDeviceType under which other libraries share device addresses with this backend, and
+   * number their devices alike; or 0. It needs events, and `adopt_queue` with a default stream. */
+  int64_t dlpack_device_type;
 } rt_backend;
 
 /* Defined by a plugin. The table must stay valid while the plugin is loaded. */
