@@ -17,8 +17,14 @@ if(NOT RT_BUILD_COMPILER)
   return()
 endif()
 
+# The stand-ins for GPUs come first, then every other folder that has a list of its own.
 add_subdirectory(gpus)
-add_subdirectory(backends)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_ITEM folders unit engine fuzz gpus)
+foreach(folder ${folders})
+  add_subdirectory(${folder})
+endforeach()
 
 find_package(Python QUIET COMPONENTS Interpreter)
 execute_process(COMMAND "${Python_EXECUTABLE}" -c "import lit, pytest"
@@ -39,15 +45,14 @@ set(environment
     PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
     PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin
     RT_BUILD_DIR=set:${PROJECT_BINARY_DIR})
-foreach(folder python cli random gpu frontends mpi)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(file ${files})
+  cmake_path(GET file PARENT_PATH folder)
   set(launcher "")
-  if(folder MATCHES "gpu|frontends")
+  if(folder MATCHES "^(gpu|frontends|compat|docs)$")
     set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/with-test-gpus)
   endif()
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/test_*.py)
-  foreach(file ${files})
-    add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-             COMMAND ${launcher} ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/${file})
-    set_tests_properties(${file} PROPERTIES LABELS ${folder} ENVIRONMENT_MODIFICATION "${environment}")
-  endforeach()
+  add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${launcher} ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider tests/${file})
+  set_tests_properties(${file} PROPERTIES LABELS ${folder} ENVIRONMENT_MODIFICATION "${environment}")
 endforeach()
