@@ -7,7 +7,7 @@ find_package(Threads REQUIRED)
 # A plugin needs our headers, and none of our libraries.
 find_path(RT_INCLUDE_DIR runtime/backend.h REQUIRED)
 
-add_library(rt_opencl MODULE devices.c kernels.c plugin.c)
+add_library(rt_opencl MODULE devices.c events.c kernels.c plugin.c)
 target_include_directories(rt_opencl PRIVATE ${RT_INCLUDE_DIR})
 target_compile_definitions(rt_opencl PRIVATE CL_TARGET_OPENCL_VERSION=300)
 target_link_libraries(rt_opencl PRIVATE OpenCL::OpenCL Threads::Threads)

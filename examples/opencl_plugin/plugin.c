@@ -41,13 +41,40 @@ static rt_code create_queue(rt_backend_device *device, rt_backend_queue **out,
   if (!queue)
     return check(CL_OUT_OF_HOST_MEMORY, "malloc", why);
   cl_int status = CL_SUCCESS;
-  queue->handle = clCreateCommandQueueWithProperties(device->context, device->id, NULL, &status);
+  const cl_queue_properties timed[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
+  queue->handle = clCreateCommandQueueWithProperties(device->context, device->id, timed, &status);
   if (status == CL_SUCCESS)
     *out = queue;
   else
     free(queue);
   return check(status, "clCreateCommandQueueWithProperties", why);
 }
+
+/* The queue keeps a reference to the host's, so that `destroy_queue` serves both kinds. */
+static rt_code adopt_queue(rt_backend_device *device, void *stream, rt_backend_queue **out,
+                           rt_backend_message *why) {
+  cl_context context = NULL;
+  cl_command_queue_properties properties = 0;
+  if (stream) {
+    TRY(clGetCommandQueueInfo, stream, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    TRY(clGetCommandQueueInfo, stream, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL);
+  }
+  if (context != device->context || (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE))
+    return fail(why, RT_ERROR_INVALID_ARGUMENT,
+                "the stream is not an in-order queue of the device's context");
+  rt_backend_queue *queue = malloc(sizeof *queue);
+  if (!queue)
+    return check(CL_OUT_OF_HOST_MEMORY, "malloc", why);
+  queue->handle = stream;
+  cl_int status = clRetainCommandQueue(queue->handle);
+  if (status == CL_SUCCESS)
+    *out = queue;
+  else
+    free(queue);
+  return check(status, "clRetainCommandQueue", why);
+}
+
+static void *native_context(rt_backend_device *device) { return device->context; }
 
 static rt_code destroy_queue(rt_backend_queue *queue, rt_backend_message *why) {
   cl_command_queue handle = queue->handle;
@@ -86,6 +113,15 @@ const rt_backend *rt_backend_entry(void) {
       .copy = copy,
       .launch = launch_kernel,
       .wait = wait_for_queue,
+      .create_event = create_event,
+      .destroy_event = destroy_event,
+      .record_event = record_event,
+      .poll_event = poll_event,
+      .wait_event = wait_event,
+      .order_after = order_after,
+      .seconds_between = seconds_between,
+      .adopt_queue = adopt_queue,
+      .native_context = native_context,
   };
   return &table;
 }

@@ -35,6 +35,17 @@ rt_code describe_device(int32_t index, rt_backend_device_info *info, rt_backend_
 rt_code open_device(int32_t index, rt_backend_device **out, rt_backend_message *why);
 rt_code close_device(rt_backend_device *device, rt_backend_message *why);
 
+/* events.c */
+rt_code create_event(rt_backend_device *device, int32_t timed, rt_backend_event **out,
+                     rt_backend_message *why);
+rt_code destroy_event(rt_backend_event *event, rt_backend_message *why);
+rt_code record_event(rt_backend_queue *queue, rt_backend_event *event, rt_backend_message *why);
+rt_code poll_event(rt_backend_event *event, int32_t *reached, rt_backend_message *why);
+rt_code wait_event(rt_backend_event *event, rt_backend_message *why);
+rt_code order_after(rt_backend_queue *queue, rt_backend_event *event, rt_backend_message *why);
+rt_code seconds_between(rt_backend_event *start, rt_backend_event *end, double *seconds,
+                        rt_backend_message *why);
+
 /* kernels.c */
 rt_code load_image(rt_backend_device *device, const void *bytes, size_t size,
                    const char *build_flags, rt_backend_image **out, rt_backend_message *why);

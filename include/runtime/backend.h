@@ -37,6 +37,7 @@ typedef struct rt_backend_device_info {
   uint32_t max_workgroup_threads;
   uint32_t max_workgroup_size[3];
   uint32_t max_workgroup_count[3];
+  char older_architectures[256]; /* others whose images it runs: best first, between spaces */
 } rt_backend_device_info;
 
 typedef enum rt_copy_direction {

@@ -1,24 +1,27 @@
 # One suite for every backend's table. Its kernels come from LLVM's own tools, not from our compiler.
-function(rt_conformance_kernels format convention)
-  file(READ positions_${format}.ll positions)
-  file(READ kernels.ll kernels)
-  string(REPLACE "define void" "define ${convention} void" kernels "${kernels}")
-  file(CONFIGURE OUTPUT ${format}.ll CONTENT "\${positions}\${kernels}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS positions_${format}.ll kernels.ll)
-  add_custom_command(OUTPUT kernels.${format} DEPENDS ${format}.ll ${ARGN})
-endfunction()
-
-set(llc ${RT_LLVM_TOOLS_DIR}/llc -filetype=obj)
-rt_conformance_kernels(hsaco amdgpu_kernel COMMAND ${llc} -mcpu=gfx942 hsaco.ll -o hsaco.o
-                       COMMAND ${RT_LLVM_TOOLS_DIR}/ld.lld -shared hsaco.o -o kernels.hsaco)
-rt_conformance_kernels(spirv spir_kernel COMMAND ${llc} -O0 spirv.ll -o kernels.spirv)
-
-add_executable(backend_conformance conformance_test.cpp kernels.hsaco kernels.spirv)
+add_executable(backend_conformance main.cpp conformance_test.cpp asynchronous_test.cpp
+               vendor_test.cpp ${PROJECT_BINARY_DIR}/backends/built_in_backends.cpp)
 set_target_properties(backend_conformance PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(backend_conformance PRIVATE -O0)
-target_link_libraries(backend_conformance PRIVATE rt_backend_rocm rt_backend_level_zero rt_support
-                      GTest::gtest ${CMAKE_DL_LIBS})
+target_include_directories(backend_conformance PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_include_directories(backend_conformance SYSTEM PRIVATE ${RT_LEVEL_ZERO_INCLUDE_DIR})
+get_directory_property(device_halves DIRECTORY ${PROJECT_SOURCE_DIR}/backends BUILDSYSTEM_TARGETS)
+list(FILTER device_halves INCLUDE REGEX "^rt_backend_")
+target_link_libraries(backend_conformance PRIVATE ${device_halves} rt_support GTest::gtest
+                      ${CMAKE_DL_LIBS})
+
+# Makes `image` by the commands that follow, from `<image>.ll`: kernels.ll after `positions`.
+function(rt_conformance_kernels image positions convention)
+  set(shared ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels.ll)
+  file(READ ${positions} prelude)
+  file(READ ${shared} kernels)
+  string(REPLACE "define void" "define ${convention} void" kernels "${kernels}")
+  file(CONFIGURE OUTPUT ${image}.ll CONTENT "\${prelude}\${kernels}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${positions} ${shared})
+  add_custom_command(OUTPUT ${image} DEPENDS ${image}.ll ${ARGN})
+  target_sources(backend_conformance PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${image})
+endfunction()
 
 function(rt_conformance_test backend)
   add_test(NAME conformance.${backend} COMMAND ${PROJECT_SOURCE_DIR}/tests/with-test-gpus
@@ -27,6 +30,22 @@ function(rt_conformance_test backend)
                        ENVIRONMENT RT_BUILD_DIR=${PROJECT_BINARY_DIR})
 endfunction()
 
+set(llc ${RT_LLVM_TOOLS_DIR}/llc -filetype=obj)
+foreach(chip gfx90a gfx942 gfx1100 gfx1201)
+  set(image kernels.${chip}.hsaco)
+  rt_conformance_kernels(${image} positions_hsaco.ll amdgpu_kernel
+                         COMMAND ${llc} -mcpu=${chip} --amdhsa-code-object-version=5 ${image}.ll -o ${image}.o
+                         COMMAND ${RT_LLVM_TOOLS_DIR}/ld.lld -shared ${image}.o -o ${image})
+endforeach()
+rt_conformance_kernels(kernels.spirv positions_spirv.ll spir_kernel
+                       COMMAND ${llc} -O0 kernels.spirv.ll -o kernels.spirv)
+
 rt_conformance_test(rocm $<TARGET_FILE:test_hip>)
 rt_conformance_test(level_zero $<TARGET_FILE:test_level_zero>)
 rt_conformance_test(opencl $<TARGET_FILE:test_opencl_layer> $<TARGET_FILE:rt_opencl>)
+
+# Another backend joins from beside its test GPU, by the two functions above.
+file(GLOB others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/gpus/*/conformance.cmake)
+foreach(other ${others})
+  include(${other})
+endforeach()

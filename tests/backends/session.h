@@ -65,16 +65,34 @@ public:
     return static_cast<int64_t *>(memory);
   }
 
-  rt_backend_queue *createQueue() {
-    rt_backend_queue *queue = nullptr;
-    call(backend_.create_queue, device, &queue);
-    undo_.emplace_back([this, queue] { call(backend_.destroy_queue, queue); });
-    return queues_.emplace_back(queue);
+  /// The host's memory, pinned if the backend can do that.
+  int64_t *allocatePinned(size_t count) {
+    if (!backend_.allocate_pinned)
+      return hostMemory_.emplace_back(count).data();
+    void *memory = nullptr;
+    call(backend_.allocate_pinned, device, count * sizeof(int64_t), &memory);
+    undo_.emplace_back([this, memory] { call(backend_.release_pinned, device, memory); });
+    return static_cast<int64_t *>(memory);
+  }
+
+  rt_backend_queue *createQueue() { return addQueue(backend_.create_queue); }
+  rt_backend_queue *adoptQueue(void *stream) { return addQueue(backend_.adopt_queue, stream); }
+
+  /// Records a new event.
+  rt_backend_event *mark(rt_backend_queue *queue, bool timed = false) {
+    rt_backend_event *event = nullptr;
+    call(backend_.create_event, device, timed, &event);
+    undo_.emplace_back([this, event] { call(backend_.destroy_event, event); });
+    call(backend_.record_event, queue, event);
+    return event;
   }
 
   std::string imageBytes() const {
     std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    std::ifstream file(folder / (std::string("kernels.") + info.image_format), std::ios::binary);
+    auto path = folder / (std::string("kernels.") + info.architecture + "." + info.image_format);
+    if (!std::filesystem::exists(path))
+      path = folder / (std::string("kernels.") + info.image_format);
+    std::ifstream file(path, std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
@@ -122,6 +140,14 @@ public:
   rt_backend_device *device = nullptr;
 
 private:
+  template <typename Make, typename... Arguments>
+  rt_backend_queue *addQueue(Make make, Arguments... arguments) {
+    rt_backend_queue *queue = nullptr;
+    call(make, device, arguments..., &queue);
+    undo_.emplace_back([this, queue] { call(backend_.destroy_queue, queue); });
+    return queues_.emplace_back(queue);
+  }
+
   const rt_backend &backend_;
   std::vector<std::function<void()>> undo_;
   std::vector<rt_backend_queue *> queues_;

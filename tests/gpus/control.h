@@ -15,7 +15,8 @@ extern "C" {
 RT_TEST_GPU_API void rt_test_gpu_fail(const char *function, int64_t nth);
 /* The function that has been made to fail since then, or null. */
 RT_TEST_GPU_API const char *rt_test_gpu_failed(void);
-/* "live_objects", "launches", "waits", or one of the GPU's own; -1 for an unknown name. */
+/* "live_objects", "launches", "waits", "allocations" (ever made), or one of the GPU's own; -1 for
+ * an unknown name. */
 RT_TEST_GPU_API int64_t rt_test_gpu_counter(const char *name);
 
 #ifdef __cplusplus

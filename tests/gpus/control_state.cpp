@@ -17,5 +17,7 @@ int64_t rt_test_gpu_counter(const char *name) {
     return controls().liveObjects;
   if (counter == "launches")
     return controls().launches;
+  if (counter == "allocations")
+    return controls().allocations;
   return counter == "waits" ? controls().waits.load() : -1;
 }

@@ -9,7 +9,7 @@
 namespace rt::test_gpus {
 
 struct Controls {
-  std::atomic<int64_t> liveObjects, launches, waits;
+  std::atomic<int64_t> liveObjects, launches, waits, allocations;
 };
 
 Controls &controls();

@@ -85,6 +85,9 @@ void describe(Gpu gpu, rt_backend_device_info &info) {
 }
 
 Device::Device(Gpu gpu) : handle_(gpu.handle), queueGroup_(findQueueGroup(gpu.handle)) {
+  ze_device_properties_t properties = propertiesOf(gpu.handle);
+  nanosecondsPerTick_ = properties.timerResolution;
+  clockBits_ = properties.kernelTimestampValidBits;
   auto description = tagged<ze_context_desc_t>(ZE_STRUCTURE_TYPE_CONTEXT_DESC);
   loader().zeContextCreate(gpu.driver, &description, context_.out());
 }
@@ -96,6 +99,20 @@ void *Device::allocate(size_t size) {
   return memory;
 }
 
+void *Device::allocatePinned(size_t size) {
+  auto description = tagged<ze_host_mem_alloc_desc_t>(ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
+  void *memory = nullptr;
+  loader().zeMemAllocHost(context(), &description, size, kAlignment, &memory);
+  return memory;
+}
+
 void Device::release(void *memory) { loader().zeMemFree(context(), memory); }
+
+double Device::secondsBetween(uint64_t start, uint64_t end) const {
+  uint64_t ticks = end - start;
+  if (clockBits_ < 64) // the clock wraps around, with 32 bits in a few minutes
+    ticks &= (uint64_t{1} << clockBits_) - 1;
+  return static_cast<double>(ticks) * static_cast<double>(nanosecondsPerTick_) * 1e-9;
+}
 
 } // namespace rt::backends::level_zero

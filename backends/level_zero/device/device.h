@@ -25,7 +25,12 @@ public:
   void destroy() { context_.destroy(); }
 
   void *allocate(size_t size);
+  void *allocatePinned(size_t size);
+  /// Of either kind.
   void release(void *memory);
+
+  /// From two readings of the clock that stamps events.
+  double secondsBetween(uint64_t start, uint64_t end) const;
 
   ze_device_handle_t handle() const { return handle_; }
   ze_context_handle_t context() const { return context_.get(); }
@@ -35,6 +40,8 @@ public:
 private:
   ze_device_handle_t handle_;
   uint32_t queueGroup_;
+  uint64_t nanosecondsPerTick_;
+  uint32_t clockBits_;
   Owned<ze_context_handle_t, &Loader::zeContextDestroy> context_;
 };
 

@@ -22,6 +22,7 @@ namespace rt::backends::level_zero {
   X(zeContextCreate)                                                                               \
   X(zeContextDestroy)                                                                              \
   X(zeMemAllocDevice)                                                                              \
+  X(zeMemAllocHost)                                                                                \
   X(zeMemFree)                                                                                     \
   X(zeModuleCreate)                                                                                \
   X(zeModuleDestroy)                                                                               \
@@ -31,6 +32,14 @@ namespace rt::backends::level_zero {
   X(zeKernelDestroy)                                                                               \
   X(zeKernelSetGroupSize)                                                                          \
   X(zeKernelSetArgumentValue)                                                                      \
+  X(zeEventPoolCreate)                                                                             \
+  X(zeEventPoolDestroy)                                                                            \
+  X(zeEventCreate)                                                                                 \
+  X(zeEventDestroy)                                                                                \
+  X(zeEventHostReset)                                                                              \
+  X(zeEventHostSynchronize)                                                                        \
+  X(zeEventQueryStatus)                                                                            \
+  X(zeEventQueryKernelTimestamp)                                                                   \
   X(zeCommandQueueCreate)                                                                          \
   X(zeCommandQueueDestroy)                                                                         \
   X(zeCommandQueueExecuteCommandLists)                                                             \
@@ -40,6 +49,7 @@ namespace rt::backends::level_zero {
   X(zeCommandListClose)                                                                            \
   X(zeCommandListReset)                                                                            \
   X(zeCommandListAppendBarrier)                                                                    \
+  X(zeCommandListAppendWaitOnEvents)                                                               \
   X(zeCommandListAppendMemoryCopy)                                                                 \
   X(zeCommandListAppendLaunchKernel)
 

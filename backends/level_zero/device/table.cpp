@@ -26,6 +26,7 @@ rt_code guarded(rt_backend_message *why, Body body) {
 }
 
 Device &unwrap(rt_backend_device *device) { return *reinterpret_cast<Device *>(device); }
+Event &unwrap(rt_backend_event *event) { return *reinterpret_cast<Event *>(event); }
 Image &unwrap(rt_backend_image *image) { return *reinterpret_cast<Image *>(image); }
 Kernel &unwrap(rt_backend_kernel *kernel) { return *reinterpret_cast<Kernel *>(kernel); }
 Queue &unwrap(rt_backend_queue *queue) { return *reinterpret_cast<Queue *>(queue); }
@@ -53,6 +54,11 @@ rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_
   return guarded(why, [&] { *out = unwrap(device).allocate(size); });
 }
 
+rt_code allocatePinned(rt_backend_device *device, size_t size, void **out,
+                       rt_backend_message *why) {
+  return guarded(why, [&] { *out = unwrap(device).allocatePinned(size); });
+}
+
 rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return guarded(why, [&] { unwrap(device).release(memory); });
 }
@@ -71,9 +77,22 @@ rt_code findKernel(rt_backend_image *image, const char *name, rt_backend_kernel 
 }
 
 rt_code createQueue(rt_backend_device *device, rt_backend_queue **out, rt_backend_message *why) {
-  return guarded(why,
-                 [&] { *out = reinterpret_cast<rt_backend_queue *>(new Queue(unwrap(device))); });
+  return guarded(why, [&] {
+    *out = reinterpret_cast<rt_backend_queue *>(new Queue(unwrap(device), nullptr));
+  });
 }
+
+rt_code adoptQueue(rt_backend_device *device, void *stream, rt_backend_queue **out,
+                   rt_backend_message *why) {
+  return guarded(why, [&] {
+    if (!stream)
+      throw Error(RT_ERROR_INVALID_ARGUMENT, "Level Zero has no default stream");
+    *out = reinterpret_cast<rt_backend_queue *>(
+        new Queue(unwrap(device), static_cast<ze_command_queue_handle_t>(stream)));
+  });
+}
+
+void *nativeContext(rt_backend_device *device) { return unwrap(device).context(); }
 
 // The driver tells the direction from the addresses.
 rt_code copy(rt_backend_queue *queue, rt_copy_direction, void *to, const void *from, size_t size,
@@ -88,6 +107,34 @@ rt_code launch(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_laun
 
 rt_code wait(rt_backend_queue *queue, rt_backend_message *why) {
   return guarded(why, [&] { unwrap(queue).wait(); });
+}
+
+rt_code createEvent(rt_backend_device *device, int32_t timed, rt_backend_event **out,
+                    rt_backend_message *why) {
+  return guarded(why, [&] {
+    *out = reinterpret_cast<rt_backend_event *>(new Event(unwrap(device), timed != 0));
+  });
+}
+
+rt_code recordEvent(rt_backend_queue *queue, rt_backend_event *event, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(queue).record(unwrap(event)); });
+}
+
+rt_code pollEvent(rt_backend_event *event, int32_t *reached, rt_backend_message *why) {
+  return guarded(why, [&] { *reached = unwrap(event).poll(); });
+}
+
+rt_code waitEvent(rt_backend_event *event, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(event).wait(); });
+}
+
+rt_code orderAfter(rt_backend_queue *queue, rt_backend_event *event, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(queue).orderAfter(unwrap(event)); });
+}
+
+rt_code secondsBetween(rt_backend_event *start, rt_backend_event *end, double *seconds,
+                       rt_backend_message *why) {
+  return guarded(why, [&] { *seconds = unwrap(end).secondsSince(unwrap(start)); });
 }
 
 } // namespace
@@ -110,6 +157,19 @@ const rt_backend *table() {
       .copy = copy,
       .launch = launch,
       .wait = wait,
+      .create_event = createEvent,
+      .destroy_event = destroy<rt_backend_event>,
+      .record_event = recordEvent,
+      .poll_event = pollEvent,
+      .wait_event = waitEvent,
+      .order_after = orderAfter,
+      .seconds_between = secondsBetween,
+      .allocate_pinned = allocatePinned,
+      .release_pinned = release,
+      .adopt_queue = adoptQueue,
+      .native_context = nativeContext,
+      // Memory belongs to a context, and DLPack's oneAPI tensors are in SYCL's.
+      .dlpack_device_type = 0,
   };
   return &kTable;
 }

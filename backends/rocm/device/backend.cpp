@@ -1,6 +1,7 @@
 // AMD GPUs, through HIP.
 
 #include "hip_calls.h"
+#include "queues.h"
 
 #include <algorithm>
 #include <cstring>
@@ -12,23 +13,13 @@
 namespace rt::backends::rocm {
 namespace {
 
-struct Device {
-  int index;
-};
-
-struct Queue {
-  int device;
-  void *stream = nullptr;
-};
+constexpr int64_t kDlpackRocm = 10;
 
 struct Image {
   int device;
   std::vector<char> bytes; // HIP may read them for as long as the module is loaded
   void *module = nullptr;
 };
-
-const HipLibrary &hip() { return HipLibrary::get(); }
-int indexOf(rt_backend_device *device) { return reinterpret_cast<Device *>(device)->index; }
 
 rt_code countDevices(int32_t *count, rt_backend_message *why) {
   if (!hip().obstacle.empty())
@@ -84,31 +75,21 @@ rt_code closeDevice(rt_backend_device *device, rt_backend_message *) {
   return RT_OK;
 }
 
-/// Even the last step, putting the host's device back, may fail. Then the new object is destroyed.
-template <typename Function, typename Argument>
-rt_code create(int device, const Function &make, Argument argument,
-               const HipFunction<void *> &destroy, void *&out, rt_backend_message *why) {
-  HipCalls calls(why);
-  void *object = nullptr;
-  bool made = false;
-  rt_code code = calls.on(device, [&] {
-    calls.next(make, &object, argument);
-    made = calls.code() == RT_OK;
-  });
-  if (code == RT_OK)
-    out = object;
-  else if (made)
-    calls.always(destroy, object);
-  return code;
-}
-
 rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_message *why) {
-  return create(indexOf(device), hip().malloc, size, hip().free, *out, why);
+  return create(indexOf(device), *out, hip().free, why, hip().malloc, size);
 }
 
 rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
-  HipCalls calls(why);
-  return calls.on(indexOf(device), [&] { calls.always(hip().free, memory); });
+  return destroy(indexOf(device), memory, hip().free, why);
+}
+
+rt_code allocatePinned(rt_backend_device *device, size_t size, void **out,
+                       rt_backend_message *why) {
+  return create(indexOf(device), *out, hip().hostFree, why, hip().hostMalloc, size, 0U);
+}
+
+rt_code releasePinned(rt_backend_device *device, void *memory, rt_backend_message *why) {
+  return destroy(indexOf(device), memory, hip().hostFree, why);
 }
 
 /// HIP is not told an image's size, and takes it from the ELF headers.
@@ -131,8 +112,8 @@ rt_code loadImage(rt_backend_device *device, const void *bytes, size_t size, con
   if (!isWholeCodeObject({first, size}))
     return fail(why, RT_ERROR_ARTIFACT, "the kernel image is not a whole AMD code object");
   auto image = std::make_unique<Image>(Image{indexOf(device), {first, first + size}});
-  rt_code code = create(image->device, hip().moduleLoadData, image->bytes.data(),
-                        hip().moduleUnload, image->module, why);
+  rt_code code = create(image->device, image->module, hip().moduleUnload, why, hip().moduleLoadData,
+                        image->bytes.data());
   if (code == RT_OK)
     *out = reinterpret_cast<rt_backend_image *>(image.release());
   return code;
@@ -140,8 +121,7 @@ rt_code loadImage(rt_backend_device *device, const void *bytes, size_t size, con
 
 rt_code unloadImage(rt_backend_image *handle, rt_backend_message *why) {
   std::unique_ptr<Image> image(reinterpret_cast<Image *>(handle));
-  HipCalls calls(why);
-  return calls.on(image->device, [&] { calls.always(hip().moduleUnload, image->module); });
+  return destroy(image->device, image->module, hip().moduleUnload, why);
 }
 
 rt_code findKernel(rt_backend_image *handle, const char *name, rt_backend_kernel **out,
@@ -154,61 +134,6 @@ rt_code findKernel(rt_backend_image *handle, const char *name, rt_backend_kernel
   if (code == RT_OK)
     *out = static_cast<rt_backend_kernel *>(function);
   return code;
-}
-
-rt_code createQueue(rt_backend_device *device, rt_backend_queue **out, rt_backend_message *why) {
-  auto queue = std::make_unique<Queue>(Queue{indexOf(device)});
-  rt_code code = create(queue->device, hip().streamCreateWithFlags, kHipStreamNonBlocking,
-                        hip().streamDestroy, queue->stream, why);
-  if (code == RT_OK)
-    *out = reinterpret_cast<rt_backend_queue *>(queue.release());
-  return code;
-}
-
-rt_code destroyQueue(rt_backend_queue *handle, rt_backend_message *why) {
-  std::unique_ptr<Queue> queue(reinterpret_cast<Queue *>(handle));
-  HipCalls calls(why);
-  return calls.on(queue->device, [&] { calls.always(hip().streamDestroy, queue->stream); });
-}
-
-rt_code copy(rt_backend_queue *handle, rt_copy_direction direction, void *to, const void *from,
-             size_t size, rt_backend_message *why) {
-  auto *queue = reinterpret_cast<Queue *>(handle);
-  int kind = direction == RT_COPY_TO_DEVICE ? kHipHostToDevice
-             : direction == RT_COPY_TO_HOST ? kHipDeviceToHost
-                                            : kHipDeviceToDevice;
-  HipCalls calls(why);
-  return calls.on(queue->device,
-                  [&] { calls.next(hip().memcpyAsync, to, from, size, kind, queue->stream); });
-}
-
-rt_code launch(rt_backend_queue *handle, rt_backend_kernel *kernel, const rt_launch *launch,
-               rt_backend_message *why) {
-  auto *queue = reinterpret_cast<Queue *>(handle);
-  const uint32_t *count = launch->workgroup_count;
-  const uint32_t *size = launch->workgroup_size;
-  // A dispatch counts threads in 32 bits, and some versions of HIP drop the rest silently.
-  for (int axis = 0; axis < 3; ++axis)
-    if (uint64_t{count[axis]} * size[axis] > UINT32_MAX)
-      return fail(why, RT_ERROR_INVALID_ARGUMENT,
-                  "an AMD GPU runs fewer than 2^32 threads along each axis of a launch");
-
-  std::vector<void *> values;
-  values.reserve(launch->argument_count);
-  for (const rt_kernel_argument &argument : std::span(launch->arguments, launch->argument_count))
-    values.push_back(const_cast<void *>(argument.value));
-  HipCalls calls(why);
-  return calls.on(queue->device, [&] {
-    calls.next(hip().moduleLaunchKernel, kernel, count[0], count[1], count[2], size[0], size[1],
-               size[2], 0U, queue->stream, values.data(), nullptr);
-  });
-}
-
-rt_code wait(rt_backend_queue *handle, rt_backend_message *why) {
-  auto *queue = reinterpret_cast<Queue *>(handle);
-  HipCalls calls(why);
-  // Even after a failure: the caller is about to reuse the memory that queued copies touch.
-  return calls.on(queue->device, [&] { calls.always(hip().streamSynchronize, queue->stream); });
 }
 
 } // namespace
@@ -231,6 +156,18 @@ const rt_backend *table() {
       .copy = copy,
       .launch = launch,
       .wait = wait,
+      .create_event = createEvent,
+      .destroy_event = destroyEvent,
+      .record_event = recordEvent,
+      .poll_event = pollEvent,
+      .wait_event = waitEvent,
+      .order_after = orderAfter,
+      .seconds_between = secondsBetween,
+      .allocate_pinned = allocatePinned,
+      .release_pinned = releasePinned,
+      .adopt_queue = adoptQueue,
+      .native_context = nullptr,
+      .dlpack_device_type = kDlpackRocm,
   };
   return &kTable;
 }

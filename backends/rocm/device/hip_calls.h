@@ -27,11 +27,14 @@ public:
   /// For calls that clean up. They name their object, so they work whichever device is current.
   template <typename Function, typename... Arguments>
   void always(const Function &function, Arguments... arguments) {
-    HipStatus status = function.address(arguments...);
+    note(function.name, function.address(arguments...));
+  }
+
+  void note(const char *function, HipStatus status) {
     if (status == kHipSuccess || code_ != RT_OK)
       return;
     const char *name = HipLibrary::get().errorName(status);
-    std::snprintf(why_->text, sizeof why_->text, "%s failed with %s (%d)", function.name,
+    std::snprintf(why_->text, sizeof why_->text, "%s failed with %s (%d)", function,
                   name ? name : "an unknown status", status);
     code_ = status == kHipOutOfMemory ? RT_ERROR_OUT_OF_MEMORY
             : status == kHipNotFound  ? RT_ERROR_NOT_FOUND
@@ -59,5 +62,38 @@ private:
   rt_backend_message *why_;
   rt_code code_ = RT_OK;
 };
+
+inline const HipLibrary &hip() { return HipLibrary::get(); }
+
+/// What an rt_backend_device is.
+struct Device {
+  int index;
+};
+
+inline int indexOf(rt_backend_device *device) { return reinterpret_cast<Device *>(device)->index; }
+
+/// Even the last step, putting the host's device back, may fail. Then the new object is destroyed.
+template <typename Function, typename... Arguments>
+rt_code create(int device, void *&out, const HipFunction<void *> &destroy, rt_backend_message *why,
+               const Function &make, Arguments... arguments) {
+  HipCalls calls(why);
+  void *object = nullptr;
+  bool made = false;
+  rt_code code = calls.on(device, [&] {
+    calls.next(make, &object, arguments...);
+    made = calls.code() == RT_OK;
+  });
+  if (code == RT_OK)
+    out = object;
+  else if (made)
+    calls.always(destroy, object);
+  return code;
+}
+
+inline rt_code destroy(int device, void *object, const HipFunction<void *> &function,
+                       rt_backend_message *why) {
+  HipCalls calls(why);
+  return calls.on(device, [&] { calls.always(function, object); });
+}
 
 } // namespace rt::backends::rocm

@@ -11,6 +11,7 @@ using HipStatus = int;
 constexpr HipStatus kHipSuccess = 0;
 constexpr HipStatus kHipOutOfMemory = 2;
 constexpr HipStatus kHipNotFound = 500;
+constexpr HipStatus kHipNotReady = 600;
 
 constexpr int kHipMaxBlockSizeX = 26; // Y and Z follow
 constexpr int kHipMaxGridSizeX = 29;  // likewise
@@ -22,6 +23,7 @@ constexpr int kHipDeviceToHost = 2;
 constexpr int kHipDeviceToDevice = 3;
 
 constexpr unsigned kHipStreamNonBlocking = 1;
+constexpr unsigned kHipEventDisableTiming = 2;
 
 template <typename... Parameters>
 struct HipFunction {
@@ -29,7 +31,7 @@ struct HipFunction {
   HipStatus (*address)(Parameters...) = nullptr;
 };
 
-/// Streams, modules and functions are opaque pointers.
+/// Streams, events, modules and functions are opaque pointers.
 struct HipLibrary {
   /// Opened once and never closed, since HIP leaves threads and exit handlers behind.
   static const HipLibrary &get();
@@ -48,6 +50,8 @@ struct HipLibrary {
   HipFunction<size_t *, int> deviceTotalMem{"hipDeviceTotalMem"};
   HipFunction<void **, size_t> malloc{"hipMalloc"};
   HipFunction<void *> free{"hipFree"};
+  HipFunction<void **, size_t, unsigned> hostMalloc{"hipHostMalloc"};
+  HipFunction<void *> hostFree{"hipHostFree"};
   HipFunction<void *, const void *, size_t, int, void *> memcpyAsync{"hipMemcpyAsync"};
   HipFunction<void **, const void *> moduleLoadData{"hipModuleLoadData"};
   HipFunction<void *> moduleUnload{"hipModuleUnload"};
@@ -58,6 +62,15 @@ struct HipLibrary {
   HipFunction<void **, unsigned> streamCreateWithFlags{"hipStreamCreateWithFlags"};
   HipFunction<void *> streamDestroy{"hipStreamDestroy"};
   HipFunction<void *> streamSynchronize{"hipStreamSynchronize"};
+  HipFunction<void *, void *, unsigned> streamWaitEvent{"hipStreamWaitEvent"};
+  /// Null in early releases of HIP 5.
+  HipFunction<void *, int *> streamGetDevice{"hipStreamGetDevice"};
+  HipFunction<void **, unsigned> eventCreateWithFlags{"hipEventCreateWithFlags"};
+  HipFunction<void *> eventDestroy{"hipEventDestroy"};
+  HipFunction<void *, void *> eventRecord{"hipEventRecord"};
+  HipFunction<void *> eventQuery{"hipEventQuery"};
+  HipFunction<void *> eventSynchronize{"hipEventSynchronize"};
+  HipFunction<float *, void *, void *> eventElapsedTime{"hipEventElapsedTime"};
 };
 
 } // namespace rt::backends::rocm

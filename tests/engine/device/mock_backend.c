@@ -55,8 +55,8 @@ static rt_code countDevices(int32_t *count, rt_backend_message *why) {
 
 static rt_code describe(int32_t index, rt_backend_device_info *info, rt_backend_message *why) {
   MAY_FAIL();
-  *info = (rt_backend_device_info){sizeof *info, "",           "mock",   "m1", 1 << 30, 0,
-                                   64,           {64, 64, 64}, {9, 9, 9}};
+  *info = (rt_backend_device_info){sizeof *info, "",           "mock",    "m1", 1 << 30, 0,
+                                   64,           {64, 64, 64}, {9, 9, 9}, ""};
   snprintf(info->name, sizeof info->name, "Mock %d", index);
   return RT_OK;
 }

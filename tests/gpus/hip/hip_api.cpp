@@ -2,6 +2,7 @@
 // is waited for, and an object is used only while its device is the current one.
 
 #include "../control.h"
+#include "../deferred_queue.h"
 #include "../failures.h"
 #include "dispatch.h"
 
@@ -12,6 +13,8 @@
 #include <utility>
 
 using namespace rt::gfx942;
+using rt::test_gpus::DeferredQueue;
+using rt::test_gpus::Mark;
 
 namespace {
 
@@ -23,6 +26,7 @@ enum Status : int {
   InvalidImage = 200,
   InvalidHandle = 400,
   NotFound = 500,
+  NotReady = 600,
   IllegalAddress = 700,
   Unknown = 999
 };
@@ -32,7 +36,13 @@ constexpr size_t kMemoryBytes = size_t{4} << 30;
 
 struct Stream {
   int device;
-  std::vector<std::function<void()>> work;
+  std::shared_ptr<DeferredQueue> work = std::make_shared<DeferredQueue>();
+};
+
+struct Event {
+  int device;
+  bool timed;
+  std::shared_ptr<Mark> mark{};
 };
 
 struct Module {
@@ -45,14 +55,19 @@ struct Driver {
   pid_t process = getpid();
   DeviceMemory memory[kDevices] = {DeviceMemory(0), DeviceMemory(1)};
   std::map<void *, int> allocations; // and their devices
+  std::map<void *, std::unique_ptr<char[]>> pinned;
+  Stream defaultStreams[kDevices] = {{0}, {1}};
   std::map<void *, std::unique_ptr<Stream>> streams;
+  std::map<void *, std::unique_ptr<Event>> events;
   std::map<void *, std::unique_ptr<Module>> modules;
   std::map<const void *, Module *> functions;
 
   Counters counters;
-  int64_t waits = 0, bytesToDevice = 0, bytesToHost = 0;
+  int64_t waits = 0, allocationsMade = 0, bytesToDevice = 0, bytesToHost = 0;
 
-  size_t liveObjects() const { return allocations.size() + streams.size() + modules.size(); }
+  size_t liveObjects() const {
+    return allocations.size() + pinned.size() + streams.size() + events.size() + modules.size();
+  }
 };
 
 Driver &driver = *new Driver; // outlives the host's exit handlers
@@ -62,8 +77,10 @@ thread_local int currentDevice = 0;
 [[gnu::destructor]] void reportLeaks() {
   if (driver.liveObjects() == 0 || driver.process != getpid())
     return;
-  std::fprintf(stderr, "test HIP: leaked %zu allocations, %zu streams and %zu modules\n",
-               driver.allocations.size(), driver.streams.size(), driver.modules.size());
+  std::fprintf(stderr,
+               "test HIP: leaked %zu allocations, %zu streams, %zu events and %zu modules\n",
+               driver.allocations.size() + driver.pinned.size(), driver.streams.size(),
+               driver.events.size(), driver.modules.size());
   std::fflush(nullptr);
   _exit(1);
 }
@@ -108,6 +125,22 @@ auto &lookUp(Objects &objects, Handle handle) {
 void requireCurrent(int device) {
   if (device != currentDevice)
     throw Fault("the object belongs to a device that is not the current one");
+}
+
+Stream &streamOf(void *handle) {
+  return handle ? *lookUp(driver.streams, handle) : driver.defaultStreams[currentDevice];
+}
+
+Mark &markOf(void *event) {
+  const std::shared_ptr<Mark> &mark = lookUp(driver.events, event)->mark;
+  if (!mark)
+    throw Fault("the event has not been recorded");
+  return *mark;
+}
+
+void requireReached(const Event &event) {
+  if (event.mark && !event.mark->isReached())
+    throw Fault("the event was never waited for");
 }
 
 uint64_t addressOf(const void *pointer) { return reinterpret_cast<uint64_t>(pointer); }
@@ -180,6 +213,7 @@ int hipMalloc(void **pointer, size_t size) {
       return OutOfMemory;
     *pointer = reinterpret_cast<void *>(driver.memory[currentDevice].allocate(size));
     driver.allocations[*pointer] = currentDevice;
+    ++driver.allocationsMade;
     return Success;
   });
 }
@@ -193,9 +227,24 @@ int hipFree(void *pointer) {
   return enter(__func__, InvalidValue, body, WhenFailed::StillActs);
 }
 
+int hipHostMalloc(void **pointer, size_t size, unsigned) {
+  return enter(__func__, InvalidValue, [&] {
+    auto bytes = std::make_unique<char[]>(size);
+    *pointer = bytes.get();
+    driver.pinned[*pointer] = std::move(bytes);
+    ++driver.allocationsMade;
+    return Success;
+  });
+}
+
+int hipHostFree(void *pointer) {
+  auto body = [&] { return driver.pinned.erase(pointer) == 1 ? Success : InvalidValue; };
+  return enter(__func__, InvalidValue, body, WhenFailed::StillActs);
+}
+
 int hipStreamCreateWithFlags(void **handle, unsigned) {
   return enter(__func__, InvalidValue, [&] {
-    auto stream = std::make_unique<Stream>(Stream{currentDevice, {}});
+    auto stream = std::make_unique<Stream>(Stream{currentDevice});
     *handle = stream.get();
     driver.streams[*handle] = std::move(stream);
     return Success;
@@ -204,7 +253,7 @@ int hipStreamCreateWithFlags(void **handle, unsigned) {
 
 int hipStreamDestroy(void *handle) {
   auto body = [&] {
-    bool busy = !lookUp(driver.streams, handle)->work.empty();
+    bool busy = !lookUp(driver.streams, handle)->work->isIdle();
     driver.streams.erase(handle);
     if (busy)
       throw Fault("the stream has work that was never waited for");
@@ -216,21 +265,92 @@ int hipStreamDestroy(void *handle) {
 int hipStreamSynchronize(void *handle) {
   auto body = [&] {
     ++driver.waits;
-    for (const auto &step : std::exchange(lookUp(driver.streams, handle)->work, {}))
-      step();
+    streamOf(handle).work->finish();
     return Success;
   };
   return enter(__func__, IllegalAddress, body, WhenFailed::StillActs);
 }
 
+int hipStreamGetDevice(void *handle, int *device) {
+  return enter(__func__, InvalidHandle, [&] {
+    *device = streamOf(handle).device;
+    return Success;
+  });
+}
+
+int hipStreamWaitEvent(void *handle, void *event, unsigned) {
+  return enter(__func__, InvalidHandle, [&] {
+    Stream &stream = streamOf(handle);
+    requireCurrent(stream.device);
+    if (!markOf(event).isReached())
+      stream.work->add([mark = driver.events.at(event)->mark] { mark->reach(); });
+    return Success;
+  });
+}
+
+int hipEventCreateWithFlags(void **handle, unsigned flags) {
+  return enter(__func__, InvalidValue, [&] {
+    constexpr unsigned kDisableTiming = 2;
+    auto event = std::make_unique<Event>(Event{currentDevice, !(flags & kDisableTiming)});
+    *handle = event.get();
+    driver.events[*handle] = std::move(event);
+    return Success;
+  });
+}
+
+int hipEventDestroy(void *handle) {
+  auto body = [&] {
+    std::unique_ptr<Event> event = std::move(lookUp(driver.events, handle));
+    driver.events.erase(handle);
+    requireReached(*event);
+    return Success;
+  };
+  return enter(__func__, InvalidHandle, body, WhenFailed::StillActs);
+}
+
+int hipEventRecord(void *handle, void *stream) {
+  return enter(__func__, InvalidHandle, [&] {
+    Event &event = *lookUp(driver.events, handle);
+    requireCurrent(event.device);
+    requireCurrent(streamOf(stream).device);
+    requireReached(event);
+    event.mark = Mark::place(streamOf(stream).work, [] { return driver.counters.launches; });
+    return Success;
+  });
+}
+
+int hipEventQuery(void *event) {
+  return enter(__func__, IllegalAddress, [&] { return markOf(event).poll() ? Success : NotReady; });
+}
+
+int hipEventSynchronize(void *event) {
+  auto body = [&] {
+    driver.waits += !markOf(event).isReached();
+    markOf(event).wait();
+    return Success;
+  };
+  return enter(__func__, IllegalAddress, body, WhenFailed::StillActs);
+}
+
+/// By this device's clock a launch takes a millisecond, and nothing else takes time.
+int hipEventElapsedTime(float *milliseconds, void *start, void *end) {
+  return enter(__func__, InvalidHandle, [&] {
+    for (void *event : {start, end})
+      if (!markOf(event).isReached() || !driver.events.at(event)->timed)
+        throw Fault("the event has no time");
+    *milliseconds = static_cast<float>(markOf(end).time - markOf(start).time);
+    return Success;
+  });
+}
+
 int hipMemcpyAsync(void *to, const void *from, size_t size, int kind, void *handle) {
   return enter(__func__, InvalidValue, [&] {
-    Stream &stream = *lookUp(driver.streams, handle);
+    Stream &stream = streamOf(handle);
     requireCurrent(stream.device);
     if (kind < 1 || kind > 3)
       return InvalidValue;
     bool toDevice = kind & 1, fromDevice = kind & 2;
-    stream.work.emplace_back([=, &memory = driver.memory[stream.device]] {
+    stream.work->add([=, &memory = driver.memory[stream.device]] {
       std::memmove(toDevice ? memory.at(addressOf(to), size) : to,
                    fromDevice ? memory.at(addressOf(from), size) : from, size);
       if (toDevice != fromDevice)
@@ -277,13 +397,13 @@ int hipModuleLaunchKernel(const void *function, unsigned countX, unsigned countY
                           unsigned sizeX, unsigned sizeY, unsigned sizeZ, unsigned sharedBytes,
                           void *handle, void **arguments, void **) {
   return enter(__func__, InvalidValue, [&] {
-    Stream &stream = *lookUp(driver.streams, handle);
+    Stream &stream = streamOf(handle);
     Module &module = *lookUp(driver.functions, function);
     requireCurrent(stream.device);
     requireCurrent(module.device);
     Dispatch dispatch(*static_cast<const Kernel *>(function), {countX, countY, countZ},
                       {sizeX, sizeY, sizeZ}, sharedBytes, arguments);
-    stream.work.emplace_back([dispatch, code = std::weak_ptr(module.code), device = stream.device] {
+    stream.work->add([dispatch, code = std::weak_ptr(module.code), device = stream.device] {
       if (code.expired())
         throw Fault("a kernel was unloaded before it ran");
       dispatch.run(driver.memory[device], driver.counters);
@@ -300,6 +420,7 @@ int64_t rt_test_gpu_counter(const char *name) {
       {"launches", counters.launches},
       {"workgroups", counters.workgroups},
       {"waits", driver.waits},
+      {"allocations", driver.allocationsMade},
       {"bytes_to_device", driver.bytesToDevice},
       {"bytes_to_host", driver.bytesToHost},
       {"loaded_bytes", counters.loads.bytes},

@@ -15,14 +15,23 @@ struct _ze_command_list_handle_t : rt::test_gpus::Object {
   ze_device_handle_t device = nullptr;
   uint32_t group = 0;
   bool closed = false;
-  bool submitted = false;
-  std::vector<std::vector<std::function<void()>>> betweenBarriers{1};
+  /// Each submitted command has a copy, until it has run.
+  std::shared_ptr<int> inUse = std::make_shared<int>();
+
+  /// What lies between two barriers.
+  struct Phase {
+    std::vector<ze_event_handle_t> awaited;
+    std::vector<std::function<void()>> commands;
+    ze_event_handle_t signalled = nullptr;
+  };
+  std::vector<Phase> phases{1};
 };
 
 struct _ze_command_queue_handle_t : rt::test_gpus::Object {
   using Object::Object;
   uint32_t group = 0;
-  std::vector<ze_command_list_handle_t> submitted;
+  std::shared_ptr<rt::test_gpus::DeferredQueue> work =
+      std::make_shared<rt::test_gpus::DeferredQueue>();
 };
 
 namespace rt::test_gpus {
@@ -37,10 +46,10 @@ void createList(ze_context_handle_t context, ze_device_handle_t device,
 }
 
 void resetList(ze_command_list_handle_t list) {
-  require(!list->submitted, "the list has not been waited for",
+  require(list->inUse.use_count() == 1, "the list has not been waited for",
           ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
   list->closed = false;
-  list->betweenBarriers.assign(1, {});
+  list->phases.assign(1, {});
 }
 
 void destroyList(ze_command_list_handle_t list) {
@@ -53,14 +62,20 @@ void closeList(ze_command_list_handle_t list) { list->closed = true; }
 void requireAppendable(ze_command_list_handle_t list, ze_event_handle_t signal,
                        uint32_t waitCount) {
   require(!list->closed, "the list is closed");
-  require(!signal && waitCount == 0, "events are not supported",
+  require(!signal && waitCount == 0, "only a barrier can have an event",
           ZE_RESULT_ERROR_UNSUPPORTED_FEATURE);
 }
 
 void appendBarrier(ze_command_list_handle_t list, ze_event_handle_t signal, uint32_t waitCount,
                    ze_event_handle_t *) {
-  requireAppendable(list, signal, waitCount);
-  list->betweenBarriers.emplace_back();
+  requireAppendable(list, nullptr, waitCount);
+  list->phases.back().signalled = signal;
+  list->phases.emplace_back();
+}
+
+void appendWait(ze_command_list_handle_t list, uint32_t count, ze_event_handle_t *events) {
+  requireAppendable(list, nullptr, 0);
+  list->phases.emplace_back().awaited.assign(events, events + count);
 }
 
 void appendCopy(ze_command_list_handle_t list, void *to, const void *from, size_t size,
@@ -76,7 +91,7 @@ void appendCopy(ze_command_list_handle_t list, void *to, const void *from, size_
   // Checked now, and again when the copy runs, by when the memory may have been freed.
   bytesAt(target);
   bytesAt(source);
-  list->betweenBarriers.back().emplace_back(
+  list->phases.back().commands.emplace_back(
       [=] { std::memcpy(bytesAt(target), bytesAt(source), size); });
 }
 
@@ -118,7 +133,7 @@ void appendLaunch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
             "the group count is outside the device's limits");
   for (const auto &[index, value] : kernel->arguments)
     launch.arguments.push_back(value);
-  list->betweenBarriers.back().emplace_back(
+  list->phases.back().commands.emplace_back(
       [program = kernel->program, name = kernel->name, launch, list] {
         runKernel(program, name, launch, list->memory());
       });
@@ -132,9 +147,24 @@ void createQueue(ze_context_handle_t context, ze_device_handle_t,
 }
 
 void destroyQueue(ze_command_queue_handle_t queue) {
-  require(queue->submitted.empty(), "the queue has not been waited for",
+  require(queue->work->isIdle(), "the queue has not been waited for",
           ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE);
   delete queue;
+}
+
+void submitPhase(ze_command_queue_handle_t queue, ze_command_list_handle_t list,
+                 const _ze_command_list_handle_t::Phase &phase) {
+  for (ze_event_handle_t event : phase.awaited) {
+    require(event->mark != nullptr, "nothing will signal the event");
+    queue->work->add(
+        [mark = event->mark, waiter = event->waiters, use = list->inUse] { mark->reach(); });
+  }
+  for (auto command = phase.commands.rbegin(); command != phase.commands.rend(); ++command)
+    queue->work->add([run = *command, use = list->inUse] { run(); });
+  if (phase.signalled) {
+    require(!phase.signalled->mark, "the event has not been reset");
+    phase.signalled->mark = Mark::place(queue->work, [] { return controls().launches.load(); });
+  }
 }
 
 void submit(ze_command_queue_handle_t queue, uint32_t count, ze_command_list_handle_t *lists,
@@ -143,19 +173,14 @@ void submit(ze_command_queue_handle_t queue, uint32_t count, ze_command_list_han
     require(lists[i]->closed, "the list is not closed");
     require(lists[i]->group == queue->group && lists[i]->parent == queue->parent,
             "the list was made for other queues", ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE);
-    lists[i]->submitted = true;
-    queue->submitted.push_back(lists[i]);
+    for (const auto &phase : lists[i]->phases)
+      submitPhase(queue, lists[i], phase);
   }
 }
 
 void synchronize(ze_command_queue_handle_t queue, uint64_t) {
   ++controls().waits;
-  const std::vector<ze_command_list_handle_t> lists = std::exchange(queue->submitted, {});
-  for (ze_command_list_handle_t list : lists)
-    list->submitted = false;
-  for (ze_command_list_handle_t list : lists)
-    for (const auto &commands : list->betweenBarriers)
-      std::for_each(commands.rbegin(), commands.rend(), [](const auto &command) { command(); });
+  queue->work->finish();
 }
 
 } // namespace
@@ -169,6 +194,7 @@ RT_TABLE(CommandList, command_list) {
   table->pfnClose = RT_ENTRY(zeCommandListClose, Before, closeList);
   table->pfnReset = RT_ENTRY(zeCommandListReset, Before, resetList);
   table->pfnAppendBarrier = RT_ENTRY(zeCommandListAppendBarrier, Before, appendBarrier);
+  table->pfnAppendWaitOnEvents = RT_ENTRY(zeCommandListAppendWaitOnEvents, Before, appendWait);
   table->pfnAppendMemoryCopy = RT_ENTRY(zeCommandListAppendMemoryCopy, Before, appendCopy);
   table->pfnAppendLaunchKernel = RT_ENTRY(zeCommandListAppendLaunchKernel, Before, appendLaunch);
   return ZE_RESULT_SUCCESS;

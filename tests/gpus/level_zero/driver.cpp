@@ -24,7 +24,7 @@ Object::Object(Object *parent) : parent(parent) {
 
 Object::~Object() {
   if (children != 0)
-    reportLeak("queues, lists, modules or kernels", children);
+    reportLeak("queues, lists, events, modules or kernels", children);
   --controls().liveObjects;
   if (parent)
     --parent->children;
@@ -96,6 +96,9 @@ void getDevices(ze_driver_handle_t, uint32_t *count, ze_device_handle_t *handles
 void getProperties(ze_device_handle_t device, ze_device_properties_t *properties) {
   requireTag(*properties, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
   properties->type = ZE_DEVICE_TYPE_GPU;
+  // By this device's clock a launch takes a millisecond, and nothing else takes time.
+  properties->timerResolution = 1'000'000;
+  properties->kernelTimestampValidBits = 32;
   properties->maxMemAllocSize = kMaxAllocationSize;
   std::snprintf(properties->name, sizeof properties->name, "%s", device->name);
 }
@@ -141,7 +144,7 @@ void createContext(ze_driver_handle_t, const ze_context_desc_t *description,
 }
 
 void destroyContext(ze_context_handle_t context) {
-  if (size_t count = context->memory.allocationCount())
+  if (size_t count = context->memory.allocationCount() + context->pinned.size())
     reportLeak("allocations", count);
   delete context;
 }
@@ -153,10 +156,22 @@ void allocate(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *des
     throw Refusal(ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
   *out = reinterpret_cast<void *>(context->memory.allocate(size));
   ++controls().liveObjects;
+  ++controls().allocations;
+}
+
+void allocatePinned(ze_context_handle_t context, const ze_host_mem_alloc_desc_t *description,
+                    size_t size, size_t, void **out) {
+  requireTag(*description, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
+  auto bytes = std::make_unique<char[]>(size);
+  *out = bytes.get();
+  context->pinned[*out] = std::move(bytes);
+  ++controls().liveObjects;
+  ++controls().allocations;
 }
 
 void release(ze_context_handle_t context, void *address) {
-  context->memory.release(reinterpret_cast<uint64_t>(address));
+  if (context->pinned.erase(address) == 0)
+    context->memory.release(reinterpret_cast<uint64_t>(address));
   --controls().liveObjects;
 }
 
@@ -197,6 +212,7 @@ RT_TABLE(Context, context) {
 
 RT_TABLE(Mem, mem) {
   table->pfnAllocDevice = RT_ENTRY(zeMemAllocDevice, Before, allocate);
+  table->pfnAllocHost = RT_ENTRY(zeMemAllocHost, Before, allocatePinned);
   table->pfnFree = RT_ENTRY(zeMemFree, After, release);
   return ZE_RESULT_SUCCESS;
 }

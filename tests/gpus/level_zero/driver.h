@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../control_state.h"
+#include "../deferred_queue.h"
 #include "memory.h"
 #include "pocl.h"
 #include "refusal.h"
@@ -55,6 +56,20 @@ ze_result_t serve(const char *function, Fails fails, const std::function<void()>
 
 struct _ze_context_handle_t : rt::test_gpus::Object {
   rt::test_gpus::Memory memory;
+  std::map<void *, std::unique_ptr<char[]>> pinned;
+};
+
+struct _ze_event_pool_handle_t : rt::test_gpus::Object {
+  using Object::Object;
+  bool timed = false;
+};
+
+struct _ze_event_handle_t : rt::test_gpus::Object {
+  using Object::Object;
+  /// Null until a list that signals it is submitted.
+  std::shared_ptr<rt::test_gpus::Mark> mark;
+  /// Each submitted command that waits for it has a copy, until it has run.
+  std::shared_ptr<int> waiters = std::make_shared<int>();
 };
 
 struct _ze_module_handle_t : rt::test_gpus::Object {

@@ -51,10 +51,18 @@ cl_int launch(const char *name, Call call, Arguments... arguments) {
   return status;
 }
 
-template <typename Call>
-cl_int wait(const char *name, Call call, cl_command_queue queue) {
+/// For a call that gives a reference without returning it.
+template <typename Call, typename... Arguments>
+cl_int retain(const char *name, Call call, Arguments... arguments) {
+  const cl_int status = query(name, call, arguments...);
+  controls().liveObjects += status == CL_SUCCESS;
+  return status;
+}
+
+template <typename Call, typename... Arguments>
+cl_int wait(const char *name, Call call, Arguments... arguments) {
   ++controls().waits;
-  const cl_int status = call(queue);
+  const cl_int status = call(arguments...);
   return failures().strikes(name) ? kInjected : status;
 }
 
@@ -68,18 +76,30 @@ void intercept() {
   RT_INTERCEPT(query, clSetKernelArg);
   RT_INTERCEPT(query, clSetKernelArgSVMPointer);
   RT_INTERCEPT(query, clEnqueueSVMMemcpy);
+  RT_INTERCEPT(query, clEnqueueBarrierWithWaitList);
+  RT_INTERCEPT(query, clFlush);
+  RT_INTERCEPT(query, clGetCommandQueueInfo);
+  RT_INTERCEPT(query, clGetEventInfo);
+  RT_INTERCEPT(query, clGetEventProfilingInfo);
+  RT_INTERCEPT(retain, clEnqueueMarkerWithWaitList);
+  RT_INTERCEPT(retain, clRetainCommandQueue);
   RT_INTERCEPT(create, clCreateContext);
   RT_INTERCEPT(create, clCreateCommandQueueWithProperties);
   RT_INTERCEPT(create, clCreateProgramWithIL);
   RT_INTERCEPT(create, clCreateKernel);
-  RT_INTERCEPT(create, clSVMAlloc);
   RT_INTERCEPT(release, clReleaseContext);
   RT_INTERCEPT(release, clReleaseCommandQueue);
   RT_INTERCEPT(release, clReleaseProgram);
   RT_INTERCEPT(release, clReleaseKernel);
+  RT_INTERCEPT(release, clReleaseEvent);
   RT_INTERCEPT(launch, clEnqueueNDRangeKernel);
   RT_INTERCEPT(wait, clFinish);
+  RT_INTERCEPT(wait, clWaitForEvents);
 #undef RT_INTERCEPT
+  layer.clSVMAlloc = [](auto... arguments) {
+    ++controls().allocations;
+    return create("clSVMAlloc", below.clSVMAlloc, arguments...);
+  };
   layer.clSVMFree = [](cl_context context, void *memory) {
     --controls().liveObjects;
     below.clSVMFree(context, memory);
