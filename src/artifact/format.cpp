@@ -1,14 +1,13 @@
 #include "artifact/format.h"
 
 #include <cstring>
-#include <zlib.h>
+#include <libdeflate.h>
 
 namespace rt::format {
 
 uint32_t checksumOf(std::string_view artifact) {
   artifact.remove_prefix(sizeof(Header));
-  return static_cast<uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef *>(artifact.data()), artifact.size()));
+  return libdeflate_crc32(0, artifact.data(), artifact.size());
 }
 
 void seal(char *artifact, size_t size) {

@@ -47,7 +47,7 @@ void Bytes::appendTo(std::string &target) const {
 
 void Bytes::copyTo(char *target) const {
   forEachPiece([&](std::string_view piece) {
-    target = std::ranges::copy(piece, target).out;
+    target += piece.copy(target, piece.size());
     return true;
   });
 }

@@ -183,25 +183,40 @@ SmallVector<int64_t> ConstantPacking::offsetsOf(ArrayRef<Walk> walks) {
 
 template <typename Element>
 void ConstantPacking::packAs(ArrayRef<char> source, char *packed) const {
+  constexpr int64_t kRowsAtOnce = 16;
   const char *from = source.data();
   auto available = static_cast<int64_t>(source.size() / sizeof(Element));
-  auto [length, step] = depth_.back();
-  SmallVector<int64_t> runs = offsetsOf(ArrayRef(depth_).drop_back());
-  for (int64_t batch : offsetsOf(batch_))
-    for (int64_t first = 0; first < column_.extent; first += width_)
-      for (int64_t run : runs) {
-        int64_t columns = std::min(width_, column_.extent - first);
-        for (int64_t i = 0; i < length; ++i) {
-          char *to = packed + (i / group_ * group_ * width_ + i % group_) * sizeof(Element);
-          int64_t element = offset_ + batch + run + i * step + first * column_.stride;
-          for (int64_t lane = 0; lane < columns; ++lane, element += column_.stride)
-            // An access out of bounds fails its check before the kernel runs.
-            if (element >= 0 && element < available)
-              std::memcpy(to + lane * group_ * sizeof(Element), from + element * sizeof(Element),
-                          sizeof(Element));
-        }
-        packed += llvm::alignTo(length, group_) * width_ * sizeof(Element);
-      }
+  const int64_t length = depth_.back().extent, step = depth_.back().stride;
+  const SmallVector<int64_t> runs = offsetsOf(ArrayRef(depth_).drop_back());
+  const int64_t runSize = llvm::alignTo(length, group_) * width_;
+  const int64_t panelSize = std::ssize(runs) * runSize;
+
+  // An access out of bounds fails its check before the kernel runs.
+  auto copyRow = [&](char *to, int64_t element, int64_t columns) {
+    if (column_.stride == 1 && group_ == 1 && element >= 0 && element + columns <= available) {
+      std::memcpy(to, from + element * sizeof(Element), columns * sizeof(Element));
+      return;
+    }
+    for (int64_t lane = 0; lane < columns; ++lane, element += column_.stride)
+      if (element >= 0 && element < available)
+        std::memcpy(to + lane * group_ * sizeof(Element), from + element * sizeof(Element),
+                    sizeof(Element));
+  };
+  // Where the columns are neighbours, a few rows go to all panels, so each line is read once.
+  const int64_t band = column_.stride == 1 ? kRowsAtOnce : length;
+  for (int64_t batch : offsetsOf(batch_)) {
+    for (auto [number, run] : llvm::enumerate(runs))
+      for (int64_t top = 0; top < length; top += band)
+        for (int64_t first = 0; first < column_.extent; first += width_)
+          for (int64_t i = top; i < std::min(top + band, length); ++i) {
+            const int64_t place = first / width_ * panelSize + number * runSize +
+                                  i / group_ * group_ * width_ + i % group_;
+            copyRow(packed + place * sizeof(Element),
+                    offset_ + batch + run + i * step + first * column_.stride,
+                    std::min(width_, column_.extent - first));
+          }
+    packed += llvm::divideCeil(column_.extent, width_) * panelSize * sizeof(Element);
+  }
 }
 
 void ConstantPacking::pack(ArrayRef<char> source, MutableArrayRef<char> packed) const {
