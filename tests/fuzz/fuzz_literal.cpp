@@ -1,7 +1,7 @@
 // The input's first byte picks the type that the signature expects, and the rest is the literal.
 #include "failure.h"
 #include "fuzzer.h"
-#include "literal.h"
+#include "values/literal.h"
 
 using namespace rt::cli;
 

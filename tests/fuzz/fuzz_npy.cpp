@@ -1,6 +1,6 @@
 #include "failure.h"
+#include "formats/npy.h"
 #include "fuzzer.h"
-#include "npy.h"
 
 using namespace rt::cli;
 

@@ -1,5 +1,5 @@
-#include "array_files.h"
 #include "failure.h"
+#include "formats/array_files.h"
 #include "fuzzer.h"
 
 using namespace rt::cli;

@@ -4,18 +4,16 @@ if(NOT CLI11_FOUND)
 endif()
 
 # Reading, printing and comparing values. It needs no libruntime.so, so that it can be fuzzed alone.
-add_library(rt_values STATIC array.cpp array_files.cpp compare.cpp element.cpp entries.cpp
-                             float_format.cpp format.cpp generator.cpp literal.cpp npy.cpp npz.cpp
-                             sparse_text.cpp zip.cpp)
+file(GLOB sources CONFIGURE_DEPENDS values/*.cpp formats/*.cpp)
+add_library(rt_values STATIC ${sources})
 target_include_directories(rt_values PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(rt_values PUBLIC rt_support PRIVATE ZLIB::ZLIB)
 
-add_executable(rt arguments.cpp bench.cpp call.cpp check.cpp command_line.cpp compile.cpp files.cpp
-                  importer.cpp json.cpp library.cpp locate.cpp main.cpp program.cpp progress.cpp
-                  ranks.cpp respell.cpp run.cpp sparse_values.cpp)
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp flags/*.cpp io/*.cpp program/*.cpp)
+add_executable(rt main.cpp ${sources})
 target_link_libraries(rt PRIVATE rt_values runtime CLI11::CLI11)
 # CLI11's templates take long to optimize, and run once.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(flags/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 file(RELATIVE_PATH library_dir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 # One path for both trees: CMake pads a build path that it will rewrite with an empty entry, which
@@ -37,4 +35,4 @@ if(NOT SKBUILD)
   add_dependencies(rt rt_importer)
   install(FILES ${scripts} DESTINATION share/libruntime/_importer)
 endif()
-set_property(SOURCE importer.cpp PROPERTY COMPILE_DEFINITIONS RT_BUILD_PYTHON="${build_python}")
+set_property(SOURCE program/importer.cpp PROPERTY COMPILE_DEFINITIONS RT_BUILD_PYTHON="${build_python}")

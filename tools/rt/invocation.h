@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare.h"
+#include "values/compare.h"
 
 #include <cstdint>
 #include <map>

@@ -1,8 +1,8 @@
-#include "command_line.h"
-#include "commands.h"
-#include "files.h"
-#include "library.h"
-#include "ranks.h"
+#include "commands/commands.h"
+#include "flags/command_line.h"
+#include "io/files.h"
+#include "program/library.h"
+#include "program/ranks.h"
 
 #include <algorithm>
 #include <csignal>

@@ -1,4 +1,4 @@
-"""Recognizes what needs importing. `tools/rt/importer.cpp` applies the same tests."""
+"""Recognizes what needs importing. `tools/rt/program/importer.cpp` applies the same tests."""
 
 from mmap import mmap
 

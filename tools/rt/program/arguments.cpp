@@ -1,0 +1,118 @@
+#include "program/arguments.h"
+
+#include "formats/array_files.h"
+#include "io/files.h"
+#include "program/program.h"
+#include "program/sparse_values.h"
+#include "values/entries.h"
+#include "values/generator.h"
+#include "values/literal.h"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+namespace rt::cli {
+namespace {
+
+ExpectedType expectedType(const rt_parameter &parameter) {
+  if (parameter.kind == RT_VALUE_POINTER || parameter.element_type == RT_TYPE_NONE)
+    return {};
+  return {&elementOf(parameter.element_type), (parameter.flags & RT_PARAMETER_SIGNLESS) != 0};
+}
+
+std::optional<Shape> expectedShape(const rt_parameter &parameter,
+                                   std::optional<int64_t> dynamicSize) {
+  if (parameter.kind == RT_VALUE_SCALAR)
+    return Shape{};
+  if ((parameter.kind != RT_VALUE_MEMREF && !parameter.encoding) || parameter.rank < 0)
+    return std::nullopt;
+  Shape shape(parameter.sizes, parameter.sizes + parameter.rank);
+  if (dynamicSize)
+    std::ranges::replace(shape, RT_DYNAMIC, *dynamicSize);
+  return std::ranges::count(shape, RT_DYNAMIC) == 0 ? std::optional(shape) : std::nullopt;
+}
+
+/// No literal has a slash or ends in .npy. Any other path is only tried if it is not a literal.
+bool isPath(const std::string &text) {
+  return text == "-" || text.ends_with(".npy") || text.find('/') != std::string::npos;
+}
+
+bool hasExtension(const std::string &text) {
+  std::string extension = std::filesystem::path(text).extension();
+  return extension.size() > 2 && std::all_of(extension.begin() + 1, extension.end(),
+                                             [](unsigned char c) { return std::isalpha(c) != 0; });
+}
+
+Array readArray(const std::string &path, const rt_parameter &parameter) {
+  std::string bytes = readFile(path);
+  try {
+    return readArrayFile(bytes, path,
+                         {expectedType(parameter).element, expectedShape(parameter, -1)});
+  } catch (const Failure &failure) {
+    throw Failure(Exit::File, path + ": " + failure.what());
+  }
+}
+
+Array readLiteral(const std::string &text, const rt_parameter &parameter) {
+  Array array = parseLiteral(text, expectedType(parameter));
+  // "[]" cannot spell the sizes that follow a zero.
+  if (std::optional<Shape> expected = expectedShape(parameter, 0); expected && array.data.empty())
+    for (size_t axis = array.shape.size(); axis < expected->size(); ++axis)
+      array.shape.push_back((*expected)[axis]);
+  return array;
+}
+
+Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) {
+  if (isPath(text))
+    return readArray(text, parameter);
+  try {
+    return readLiteral(text, parameter);
+  } catch (const Failure &failure) {
+    std::error_code ignored;
+    if (std::filesystem::exists(text, ignored))
+      return readArray(text, parameter);
+    if (hasExtension(text))
+      throw Failure(Exit::File, "there is no file " + quote(text));
+    std::string_view name = std::string_view(text).substr(0, text.find(':'));
+    throw Failure(failure.status(), failure.what() + didYouMean(name, {"random", "zeros", "ones"}));
+  }
+}
+
+} // namespace
+
+std::vector<Array> readArguments(const Invocation &invocation, const rt_function &function,
+                                 std::optional<int64_t> dynamicSize) {
+  size_t count = rt_function_argument_count(&function);
+  if (invocation.arguments.size() != count)
+    throw Failure(Exit::Usage, signatureText(function) + ": expected " +
+                                   counted(count, "argument") + ", got " +
+                                   std::to_string(invocation.arguments.size()));
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < count; ++i) {
+    const std::string &text = invocation.arguments[i];
+    const rt_parameter &parameter = *rt_function_argument(&function, i);
+    try {
+      GeneratorDefaults defaults{expectedType(parameter), expectedShape(parameter, dynamicSize)};
+      const rt_sparse *encoding = parameter.encoding;
+      Array array = !isGenerator(text) ? readLiteralOrFile(text, parameter)
+                    : encoding ? generateSparse(text, defaults, *encoding, invocation.seed, i)
+                               : generate(text, defaults, invocation.seed, i);
+      if (array.isSparse() != (encoding != nullptr))
+        array = encoding ? toSparse(array) : toDense(array);
+      arrays.push_back(std::move(array));
+    } catch (const Failure &failure) {
+      throw failure.about("@" + std::string(rt_function_name(&function)) + " argument " +
+                          std::to_string(i) + " (" + parameter.text + ")");
+    }
+  }
+  return arrays;
+}
+
+std::vector<Array> chooseInputs(Invocation invocation, const rt_function &function) {
+  if (invocation.arguments.empty())
+    invocation.arguments.assign(rt_function_argument_count(&function), "random");
+  return readArguments(invocation, function, invocation.dynamicSize);
+}
+
+} // namespace rt::cli
