@@ -70,7 +70,10 @@ def check(source: Source, *arguments: object, function: str | None = None, **opt
     random. The command's flags are keywords: `rtol`, `atol`, `locate`, `seed`, `dynamic_size`.
     """
     found = _run("check", source, arguments, {"function": function, **options})
-    outputs = tuple(Output(**output) for output in found["outputs"])
+    outputs = tuple(
+        Output(each["name"], each["agrees"], float(each["largest_difference"]), each["summary"])
+        for each in found["outputs"]
+    )
     return Check(found["agrees"], outputs, found["report"])
 
 

@@ -166,8 +166,7 @@ constexpr auto kRows = std::to_array<OptionRow>({
      .phase = Call,
      .member = &Options::maxCallMemory,
      .help = "The most memory that one call may hold at once, its results included. It holds for "
-             "the host "
-             "and for a device separately."},
+             "the host and for a device separately."},
 });
 
 } // namespace

@@ -30,6 +30,25 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// The same without dashes at its start, in capitals, and with '_' between its words and around
+/// them.
+std::string asWords(std::string_view name) {
+  std::string words = "_";
+  for (char c : name.substr(std::min(name.find_first_not_of('-'), name.size())))
+    words += c == '-' ? '_' : toUpper(c);
+  return words + "_";
+}
+
+/// "func" for "function", "memory" for "max_call_memory", "num_threads" for "threads".
+bool isShortenedOrExtended(std::string_view word, std::string_view candidate) {
+  constexpr size_t kFewestLetters = 3;
+  std::string given = asWords(word), known = asWords(candidate);
+  if (std::min(given.size(), known.size()) < kFewestLetters + 2)
+    return false;
+  return known.starts_with(given.substr(0, given.size() - 1)) ||
+         known.find(given) != std::string::npos || given.find(known) != std::string::npos;
+}
+
 /// The power of two that "", "B", "M", "MB" or "MiB" stands for.
 std::optional<int> shiftOfSuffix(std::string_view text) {
   std::string suffix(text);
@@ -80,6 +99,12 @@ std::string didYouMean(std::string_view word, const std::vector<std::string_view
       bound = distance;
       closest = candidate;
     }
+  }
+  if (!closest) {
+    auto gap = [&](std::string_view name) { return std::abs(std::ssize(name) - std::ssize(word)); };
+    for (std::string_view candidate : candidates)
+      if (isShortenedOrExtended(word, candidate) && (!closest || gap(candidate) < gap(*closest)))
+        closest = candidate;
   }
   return closest ? "; did you mean " + quote(*closest) + "?" : "";
 }

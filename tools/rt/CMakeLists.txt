@@ -22,17 +22,15 @@ set_target_properties(rt PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                                     INSTALL_RPATH "$ORIGIN/${library_dir};$ORIGIN/../lib")
 install(TARGETS rt)
 
-# The importer for ONNX and torch-dialect IR, and the Python to try first. A wheel has both already.
-if(NOT SKBUILD)
-  set(build_python "${Python_EXECUTABLE}")
-  set(importer ${PROJECT_SOURCE_DIR}/bindings_python/libruntime/_importer)
-  set(copy ${PROJECT_BINARY_DIR}/share/libruntime/_importer)
-  file(GLOB scripts CONFIGURE_DEPENDS ${importer}/*.py)
-  add_custom_command(OUTPUT ${copy}/__main__.py DEPENDS ${scripts}
-                     COMMAND ${CMAKE_COMMAND} -E copy_directory ${importer} ${copy}
-                     COMMAND ${CMAKE_COMMAND} -E touch ${copy}/__main__.py VERBATIM)
-  add_custom_target(rt_importer DEPENDS ${copy}/__main__.py)
-  add_dependencies(rt rt_importer)
-  install(FILES ${scripts} DESTINATION share/libruntime/_importer)
-endif()
-set_property(SOURCE program/importer.cpp PROPERTY COMPILE_DEFINITIONS RT_BUILD_PYTHON="${build_python}")
+# The importer for ONNX and torch-dialect IR, and the Python to try first in the build tree.
+set(importer ${PROJECT_SOURCE_DIR}/bindings_python/libruntime/_importer)
+set(copy ${PROJECT_BINARY_DIR}/share/libruntime/_importer)
+file(GLOB scripts CONFIGURE_DEPENDS ${importer}/*.py)
+add_custom_command(OUTPUT ${copy}/__main__.py DEPENDS ${scripts}
+                   COMMAND ${CMAKE_COMMAND} -E copy_directory ${importer} ${copy}
+                   COMMAND ${CMAKE_COMMAND} -E touch ${copy}/__main__.py VERBATIM)
+add_custom_target(rt_importer DEPENDS ${copy}/__main__.py)
+add_dependencies(rt rt_importer)
+install(FILES ${scripts} DESTINATION share/libruntime/_importer)
+set_property(SOURCE program/importer.cpp
+             PROPERTY COMPILE_DEFINITIONS RT_BUILD_PYTHON="${Python_EXECUTABLE}")

@@ -16,9 +16,12 @@ using OptionValues = std::map<std::string, std::string>;
 struct Invocation {
   std::string command;
   std::string file;
+  /// No FILE was named, so it is standard input.
+  bool fileIsImplied = false;
   /// The value of "schedule" is still a path here.
   OptionValues options;
   std::vector<std::string> outputs;
+  bool json = false;
 
   // run, check and bench
   std::string function;

@@ -1,24 +1,26 @@
 #include "commands/commands.h"
 #include "flags/command_line.h"
+#include "io/console.h"
 #include "io/files.h"
-#include "program/library.h"
+#include "io/json.h"
 #include "program/ranks.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <new>
 
 namespace rt::cli {
 namespace {
 
-void listDevices(const Invocation &invocation) {
-  Handle<rt_context> context = makeContext(invocation.options);
-  for (size_t i = 0; const rt_device *device = rt_device_at(context.get(), i); ++i)
-    printLine(std::string(rt_device_name(device)) + "\t" + rt_device_architecture(device) + "\t" +
-              std::to_string(rt_device_memory(device) >> 20) + " MiB\t" +
-              rt_device_description(device));
-  for (size_t i = 0; const char *problem = rt_backend_problem_at(context.get(), i); ++i)
-    printLine(std::string("# no device of ") + problem);
+void checkStandardOutput(const Invocation &invocation) {
+  if (invocation.json)
+    throw Failure(Exit::Usage, "--json and '-o -' cannot share standard output");
+  bool isBinary = invocation.command == "run" || invocation.command == "compile";
+  if (isBinary && isatty(STDOUT_FILENO) != 0)
+    throw Failure(Exit::Usage, "the output is binary, and standard output is a terminal");
 }
 
 void checkPaths(const Invocation &invocation) {
@@ -30,9 +32,10 @@ void checkPaths(const Invocation &invocation) {
   for (const std::string &output : invocation.outputs) {
     for (const std::string &source : sources)
       checkOutputPath(output, source);
-    if (output != "-" && !output.starts_with("/dev/") &&
-        std::ranges::count(invocation.outputs, output) > 1)
-      throw Failure(Exit::Usage, "the output '" + output + "' is given twice");
+    if (isStandardOutput(output))
+      checkStandardOutput(invocation);
+    else if (!output.starts_with("/dev/") && std::ranges::count(invocation.outputs, output) > 1)
+      throw Failure(Exit::Usage, "the output " + quote(output) + " is given twice");
   }
 }
 
@@ -40,39 +43,54 @@ Exit perform(const Invocation &invocation) {
   checkPaths(invocation);
   if (invocation.command == "check")
     return checkAgainstReference(invocation);
-  if (invocation.command == "run")
-    runFunction(invocation);
-  else if (invocation.command == "bench")
-    benchFunction(invocation);
-  else if (invocation.command == "compile")
-    compileToFile(invocation);
-  else if (invocation.command == "dump")
-    dumpStage(invocation);
-  else
-    listDevices(invocation);
+  const std::map<std::string, void (*)(const Invocation &)> commands{
+      {"run", runFunction},     {"compile", compileToFile}, {"bench", benchFunction},
+      {"dump", dumpStage},      {"info", listFunctions},    {"devices", listDevices},
+      {"version", printVersion}};
+  commands.at(invocation.command)(invocation);
   return Exit::Success;
 }
 
-Exit report(const Failure &failure) {
+void printErrorAsJson(const Failure &failure) {
+  constexpr std::array kKinds{"success", "mismatch", "usage", "compile",
+                              "run",     "file",     "limit", "internal"};
+  auto status = static_cast<size_t>(failure.status());
+  json::Members report = rankMembers();
+  report.emplace_back("error", json::object({{"kind", json::text(kKinds.at(status))},
+                                             {"status", std::to_string(status)},
+                                             {"message", json::text(trim(failure.what()))}}));
+  try {
+    printJson(json::object(report));
+  } catch (const Failure &) {
+    return; // standard error has the message too
+  }
+}
+
+Exit report(const Failure &failure, bool asJson) {
   // The compiler's diagnostics start with a location, which editors look for at the start of a
   // line.
   std::string message = failure.what();
   bool isDiagnostic = message.substr(0, message.find('\n')).find("error: ") != std::string::npos;
-  printMessage(isDiagnostic ? message : "rt: error" + onThisRank() + ": " + message + "\n");
+  printMessage(isDiagnostic ? message : "rt: error" + onThisRank() + ": " + message);
+  if (asJson)
+    printErrorAsJson(failure);
   endJob(failure.status());
   return failure.status();
 }
 
 Exit runCommand(const std::vector<std::string> &words) {
+  const bool asJson = asksForJson(words);
+  if (asJson)
+    reserveOutputForJson();
   try {
     std::optional<Invocation> invocation = parseCommandLine(words);
     return invocation ? perform(forThisRank(*invocation)) : Exit::Success;
   } catch (const Failure &failure) {
-    return report(failure);
+    return report(failure, asJson);
   } catch (const std::bad_alloc &) {
-    return report({Exit::Limit, "out of memory"});
+    return report({Exit::Limit, "out of memory"}, asJson);
   } catch (const std::exception &error) {
-    return report({Exit::Internal, error.what()});
+    return report({Exit::Internal, error.what()}, asJson);
   }
 }
 

@@ -1,5 +1,7 @@
 // rt bench
 #include "commands/commands.h"
+#include "commands/timing.h"
+#include "io/console.h"
 #include "io/files.h"
 #include "io/json.h"
 #include "program/arguments.h"
@@ -9,7 +11,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 namespace rt::cli {
 namespace {
@@ -17,15 +18,13 @@ namespace {
 constexpr size_t kFewestCalls = 3;
 constexpr size_t kMostCalls = 1'000'000;
 
-/// The time of each call, in order of length.
-std::vector<double> timeCalls(Call &call, double seconds) {
+Timing timeCalls(Call &call, double seconds) {
   auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
   std::vector<double> times;
   while (times.size() < kFewestCalls ||
          (times.size() < kMostCalls && std::chrono::steady_clock::now() < end))
     times.push_back(call.run().count());
-  std::ranges::sort(times);
-  return times;
+  return Timing(std::move(times));
 }
 
 std::vector<rt_profile_entry> takeProfile(const rt_module &module) {
@@ -48,9 +47,9 @@ std::vector<Part> timeParts(const rt_module &module, Call &call, double seconds)
   call.run();
   if (takeProfile(module).empty())
     return {};
-  std::vector<double> times = timeCalls(call, seconds);
-  auto count = static_cast<double>(times.size());
-  double rest = std::reduce(times.begin(), times.end()) / count;
+  Timing timing = timeCalls(call, seconds);
+  auto count = static_cast<double>(timing.calls);
+  double rest = timing.mean;
   std::vector<Part> parts;
   for (const rt_profile_entry &entry : takeProfile(module)) {
     parts.push_back({entry.name, entry.location, static_cast<double>(entry.calls) / count,
@@ -87,11 +86,13 @@ void printTable(const std::vector<Part> &parts) {
       std::string padding(widths[i] - line[i].size(), ' ');
       text += (i < kNumberColumns ? padding + line[i] : line[i] + padding) + "  ";
     }
-    printLine(text.substr(0, text.find_last_not_of(' ') + 1));
+    text.erase(text.find_last_not_of(' ') + 1);
+    printLine(&line == &lines.front() ? styled(Style::Heading, text) : text);
   }
 }
 
-std::string toJson(const std::vector<double> &times, const std::vector<Part> &parts) {
+std::string toJson(const rt_function &function, const Timing &timing,
+                   const std::vector<Part> &parts) {
   std::vector<std::string> entries;
   entries.reserve(parts.size());
   for (const Part &part : parts)
@@ -101,10 +102,10 @@ std::string toJson(const std::vector<double> &times, const std::vector<Part> &pa
                                     {"seconds", json::number(part.seconds)},
                                     {"flops", json::number(part.flops)},
                                     {"bytes", json::number(part.bytes)}}));
-  return json::object({{"calls", std::to_string(times.size())},
-                       {"median", json::number(times[times.size() / 2])},
-                       {"fastest", json::number(times.front())},
-                       {"parts", json::array(entries)}});
+  json::Members report = timing.members();
+  report.emplace(report.begin(), "function", json::text(rt_function_name(&function)));
+  report.emplace_back("parts", json::array(entries));
+  return json::object(report);
 }
 
 } // namespace
@@ -116,7 +117,7 @@ void benchFunction(const Invocation &invocation) {
   std::vector<Array> inputs = chooseInputs(invocation, function);
   Call whole(program.context(), function, inputs);
   whole.run();
-  std::vector<double> times = timeCalls(whole, invocation.seconds);
+  Timing timing = timeCalls(whole, invocation.seconds);
 
   // Timers cost time, so they are in a module of their own.
   Handle<rt_module> profiled =
@@ -125,10 +126,12 @@ void benchFunction(const Invocation &invocation) {
   std::vector<Part> parts = timeParts(*profiled, byPart, invocation.seconds);
 
   if (!invocation.outputs.empty())
-    return writeFile(invocation.outputs.front(), toJson(times, parts) + "\n");
-  printLine("@" + std::string(rt_function_name(&function)) + ", " + counted(times.size(), "call") +
-            ": median " + formatSeconds(times[times.size() / 2]) + ", fastest " +
-            formatSeconds(times.front()));
+    writeFile(invocation.outputs.front(), toJson(function, timing, parts) + "\n");
+  if (invocation.json)
+    printJson(toJson(function, timing, parts));
+  if (invocation.json || !invocation.outputs.empty())
+    return;
+  printLine("@" + std::string(rt_function_name(&function)) + ", " + timing.text());
   if (!parts.empty()) {
     printLine("");
     printTable(parts);

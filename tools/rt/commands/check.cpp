@@ -1,6 +1,7 @@
 // rt check
 #include "commands/commands.h"
 #include "commands/locate.h"
+#include "io/console.h"
 #include "io/files.h"
 #include "io/json.h"
 #include "program/arguments.h"
@@ -36,9 +37,12 @@ bool isSameFailure(const Failure &one, const Failure &other) {
 
 struct Findings {
   bool agrees = true;
-  std::string report;
+  /// The lines above the verdict.
+  std::string details;
   /// As JSON.
   std::vector<std::string> outputs{};
+
+  std::string verdict() const { return agrees ? "OK" : "MISMATCH"; }
 };
 
 Findings compareFailures(const std::optional<Failure> &actual,
@@ -48,8 +52,8 @@ Findings compareFailures(const std::optional<Failure> &actual,
   auto outcome = [](const std::optional<Failure> &failure) {
     return failure ? std::string("fails: ") + failure->what() : "succeeds";
   };
-  return {false, "The tested code " + outcome(actual) + "\nThe reference " + outcome(reference) +
-                     "\nMISMATCH"};
+  return {false,
+          "The tested code " + outcome(actual) + "\nThe reference " + outcome(reference) + "\n"};
 }
 
 Findings compareOutputs(const Call &actual, const Call &reference, size_t resultCount,
@@ -58,7 +62,7 @@ Findings compareOutputs(const Call &actual, const Call &reference, size_t result
   auto add = [&](const std::string &what, size_t index, const Array &got, const Array &expected) {
     Comparison comparison = compare(got, expected, tolerance);
     std::string name = what + " " + std::to_string(index);
-    findings.report += name + " (" + expected.typeText() + ") " + comparison.summary + "\n";
+    findings.details += name + " (" + expected.typeText() + ") " + comparison.summary + "\n";
     findings.agrees = findings.agrees && comparison.agrees;
     findings.outputs.push_back(
         json::object({{"name", json::text(name)},
@@ -70,7 +74,6 @@ Findings compareOutputs(const Call &actual, const Call &reference, size_t result
     add("result", index, actual.result(index), reference.result(index));
   for (size_t index : written)
     add("argument", index, actual.argument(index), reference.argument(index));
-  findings.report += findings.agrees ? "OK" : "MISMATCH";
   return findings;
 }
 
@@ -78,11 +81,18 @@ bool checksAreOff(const Invocation &invocation) {
   return invocation.options.contains("checks") && invocation.options.at("checks") == "false";
 }
 
+/// A compiled module has no reference pipeline, but its code for the CPU can stand in for one.
+void requireReference(const Program &program, const Invocation &invocation) {
+  auto device = invocation.options.find("device");
+  if (device == invocation.options.end() || device->second == "cpu")
+    program.requireSource(invocation.command);
+}
+
 } // namespace
 
 Exit checkAgainstReference(const Invocation &invocation) {
   Program program(invocation);
-  program.requireSource(invocation.command);
+  requireReference(program, invocation);
   Handle<rt_module> testedModule = program.build({}, printMessage);
   Handle<rt_module> referenceModule = program.build(referenceOptions(), [](std::string_view) {});
   const rt_function &reference = chooseFunction(*referenceModule, invocation.function);
@@ -116,20 +126,25 @@ Exit checkAgainstReference(const Invocation &invocation) {
                               : compareFailures(testedFailure, referenceFailure);
 
   // The verdict does not wait for the search, which may take long.
-  bool prints = invocation.outputs.empty();
+  const bool prints = invocation.outputs.empty() && !invocation.json;
   if (prints)
-    printLine(findings.report);
-  if (bothRan && !findings.agrees && invocation.locate) {
+    printLine(findings.details +
+              styled(findings.agrees ? Style::Good : Style::Bad, findings.verdict()));
+  std::string text = findings.details + findings.verdict();
+  if (bothRan && !findings.agrees && invocation.locate && !program.isCompiled()) {
     std::string origin = locateMismatch(program, reference, inputs, invocation.tolerance);
-    findings.report += "\n\n" + origin;
+    text += "\n\n" + origin;
     if (prints)
       printLine("\n" + origin);
   }
-  if (!prints)
-    writeFile(invocation.outputs.front(), json::object({{"agrees", json::boolean(findings.agrees)},
-                                                        {"outputs", json::array(findings.outputs)},
-                                                        {"report", json::text(findings.report)}}) +
-                                              "\n");
+  std::string report = json::object({{"function", json::text(rt_function_name(&reference))},
+                                     {"agrees", json::boolean(findings.agrees)},
+                                     {"outputs", json::array(findings.outputs)},
+                                     {"report", json::text(text)}});
+  if (!invocation.outputs.empty())
+    writeFile(invocation.outputs.front(), report + "\n");
+  if (invocation.json)
+    printJson(report);
   return findings.agrees ? Exit::Success : Exit::Mismatch;
 }
 

@@ -10,6 +10,9 @@ void runFunction(const Invocation &invocation);
 void benchFunction(const Invocation &invocation);
 void compileToFile(const Invocation &invocation);
 void dumpStage(const Invocation &invocation);
+void listFunctions(const Invocation &invocation);
+void listDevices(const Invocation &invocation);
+void printVersion(const Invocation &invocation);
 /// The verdict is printed, and returned.
 Exit checkAgainstReference(const Invocation &invocation);
 

@@ -1,6 +1,8 @@
-// rt compile and rt dump
+// rt compile
 #include "commands/commands.h"
+#include "io/console.h"
 #include "io/files.h"
+#include "io/json.h"
 #include "program/program.h"
 
 #include <exception>
@@ -16,11 +18,13 @@ void compileToFile(const Invocation &invocation) {
 
   struct Output {
     const std::string &path;
+    size_t size;
     std::exception_ptr failure;
-  } output{invocation.outputs.front(), nullptr};
+  } output{invocation.outputs.front(), 0, nullptr};
   // Written from within the callback, which saves a copy of the weights.
   auto write = [](void *userData, const char *bytes, size_t size) {
-    auto &[path, failure] = *static_cast<Output *>(userData);
+    auto &[path, written, failure] = *static_cast<Output *>(userData);
+    written = size;
     try {
       writeFile(path, {bytes, size});
     } catch (...) {
@@ -30,15 +34,9 @@ void compileToFile(const Invocation &invocation) {
   throwIfError(rt_module_save(module.get(), write, &output));
   if (output.failure)
     std::rethrow_exception(output.failure);
-}
-
-void dumpStage(const Invocation &invocation) {
-  Program program(invocation);
-  program.requireSource(invocation.command);
-  std::string text = program.dump(invocation.stage);
-  if (!text.ends_with('\n'))
-    text += '\n';
-  writeFile(invocation.outputs.empty() ? "-" : invocation.outputs.front(), text);
+  if (invocation.json)
+    printJson(
+        json::object({{"file", json::text(output.path)}, {"bytes", std::to_string(output.size)}}));
 }
 
 } // namespace rt::cli

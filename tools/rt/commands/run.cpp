@@ -1,6 +1,8 @@
 // rt run
 #include "commands/commands.h"
+#include "commands/timing.h"
 #include "formats/array_files.h"
+#include "io/console.h"
 #include "io/files.h"
 #include "program/arguments.h"
 #include "program/call.h"
@@ -13,15 +15,6 @@
 
 namespace rt::cli {
 namespace {
-
-void reportTiming(Call &call, int repeat) {
-  std::vector<double> seconds(repeat);
-  std::ranges::generate(seconds, [&] { return call.run().count(); });
-  std::ranges::sort(seconds);
-  printMessage(counted(repeat, "call") + ": median " + formatSeconds(seconds[seconds.size() / 2]) +
-               ", fastest " + formatSeconds(seconds.front()) + ", slowest " +
-               formatSeconds(seconds.back()));
-}
 
 void checkOutputs(const Invocation &invocation, const rt_function &function) {
   size_t results = rt_function_result_count(&function), written = writtenArguments(function).size();
@@ -45,26 +38,52 @@ std::string formatResult(const Invocation &invocation, const Array &result) {
   return result.isSparse() ? formatEntries(result) : formatArray(result);
 }
 
-/// The first outputs go to the -o files, and the rest are printed.
-void deliverOutputs(const Invocation &invocation, const rt_function &function, const Call &call) {
-  auto path = invocation.outputs.begin();
-  auto save = [&](const Array &array) {
-    writeFile(*path, writeArrayFile(array, *path));
-    ++path;
+/// With the file that holds it or, if `path` is null, with its elements.
+std::string toJson(const std::string &name, const Array &output, const std::string *path) {
+  json::Members members{{"name", json::text(name)},
+                        {"dtype", json::text(output.element->name)},
+                        {"shape", json::integers(output.shape)}};
+  if (path) {
+    members.emplace_back("file", json::text(*path));
+    return json::object(members);
+  }
+  if (output.isSparse()) {
+    std::vector<std::string> columns(output.coordinates.size());
+    std::ranges::transform(output.coordinates, columns.begin(), json::integers);
+    members.emplace_back("coordinates", json::array(columns));
+  }
+  members.emplace_back("data", json::elements(output));
+  return json::object(members);
+}
+
+/// The first outputs go to the -o files. The rest are printed, or with --json all are returned.
+std::vector<std::string> deliverOutputs(const Invocation &invocation, const rt_function &function,
+                                        const Call &call) {
+  std::vector<std::string> described;
+  size_t position = 0;
+  auto deliver = [&](const std::string &role, size_t index, const Array &output) {
+    const std::string name = role + " " + std::to_string(index);
+    const std::string *path =
+        position < invocation.outputs.size() ? &invocation.outputs[position++] : nullptr;
+    if (path)
+      writeFile(*path, writeArrayFile(output, *path));
+    if (invocation.json)
+      described.push_back(toJson(name, output, path));
+    else if (!path && printsResults(function))
+      printLine(rankLabel(function) + (role == "result" ? formatResult(invocation, output)
+                                                        : name + ":\n" + formatArray(output)));
   };
-  for (size_t index = 0; index < rt_function_result_count(&function); ++index) {
-    if (path != invocation.outputs.end())
-      save(call.result(index));
-    else
-      printResult(function, formatResult(invocation, call.result(index)));
-  }
-  for (size_t index : writtenArguments(function)) {
-    if (path != invocation.outputs.end())
-      save(call.argument(index));
-    else
-      printResult(function,
-                  "argument " + std::to_string(index) + ":\n" + formatArray(call.argument(index)));
-  }
+  for (size_t index = 0; index < rt_function_result_count(&function); ++index)
+    deliver("result", index, call.result(index));
+  for (size_t index : writtenArguments(function))
+    deliver("argument", index, call.argument(index));
+  return described;
+}
+
+Timing repeat(Call &call, int count) {
+  std::vector<double> seconds(count);
+  std::ranges::generate(seconds, [&] { return call.run().count(); });
+  return Timing(std::move(seconds));
 }
 
 } // namespace
@@ -78,9 +97,17 @@ void runFunction(const Invocation &invocation) {
 
   Call call(program.context(), function, inputs);
   call.run();
-  deliverOutputs(invocation, function, call);
-  if (invocation.repeat > 0)
-    reportTiming(call, invocation.repeat);
+  json::Members report = rankMembers();
+  report.emplace_back("function", json::text(rt_function_name(&function)));
+  report.emplace_back("outputs", json::array(deliverOutputs(invocation, function, call)));
+  if (invocation.repeat > 0) {
+    Timing timing = repeat(call, invocation.repeat);
+    report.emplace_back("timing", json::object(timing.members()));
+    if (!invocation.json)
+      printMessage(timing.text());
+  }
+  if (invocation.json && printsResults(function))
+    printJson(json::object(report));
 }
 
 } // namespace rt::cli

@@ -7,6 +7,7 @@
 #include "runtime/runtime.h"
 
 #include <CLI/CLI.hpp>
+#include <unistd.h>
 
 namespace rt::cli {
 namespace {
@@ -58,9 +59,8 @@ class CommandLine {
 public:
   CommandLine() {
     app_.formatter(std::make_shared<HelpFormatter>());
-    app_.set_version_flag("--version",
-                          std::string("rt ") + rt_version() + " (MLIR " + rt_mlir_version() + ")",
-                          "Print the version and exit");
+    app_.set_version_flag("--version", "", "Print the version and exit");
+    addJsonFlag(app_);
     app_.require_subcommand(0, 1)->allow_extras();
     app_.option_defaults()->take_last();
     app_.group("Commands");
@@ -69,15 +69,22 @@ public:
     addCheck();
     addBench();
     addDump();
+    addInfo();
     addDevices();
     app_.footer(help::kOverview);
   }
 
   std::optional<Invocation> parse(const std::vector<std::string> &words) {
+    const std::set<std::string> known = allFlags();
     std::vector<std::string> reversed;
-    std::transform(words.rbegin(), words.rend(), std::back_inserter(reversed), respell);
+    std::transform(words.rbegin(), words.rend(), std::back_inserter(reversed),
+                   [&](const std::string &word) { return respell(word, known); });
+    invocation_.json = asksForJson(words);
     try {
       app_.parse(reversed);
+    } catch (const CLI::CallForVersion &) {
+      invocation_.command = "version";
+      return invocation_;
     } catch (const CLI::Success &request) {
       app_.exit(request);
       return std::nullopt;
@@ -89,12 +96,33 @@ public:
     if (app_.get_subcommands().empty())
       throw Failure(Exit::Usage, "a command is required\n\n" + app_.help());
     invocation_.command = command().get_name();
+    if (const CLI::Option *file = command().get_option_no_throw("FILE"); file && file->empty()) {
+      if (isatty(STDIN_FILENO) != 0)
+        reject("FILE is required");
+      invocation_.file = "-";
+      invocation_.fileIsImplied = true;
+    }
     return invocation_;
   }
 
 private:
   const CLI::App &command() const {
     return app_.get_subcommands().empty() ? app_ : *app_.get_subcommands().front();
+  }
+
+  static std::set<std::string> flagsOf(const CLI::App &command) {
+    std::set<std::string> flags;
+    for (const CLI::Option *option : command.get_options())
+      for (const std::string &name : option->get_lnames())
+        flags.insert("--" + name);
+    return flags;
+  }
+
+  std::set<std::string> allFlags() const {
+    std::set<std::string> flags = flagsOf(app_);
+    for (const CLI::App *known : app_.get_subcommands({}))
+      flags.merge(flagsOf(*known));
+    return flags;
   }
 
   [[noreturn]] void reject(const std::string &why) const {
@@ -110,21 +138,35 @@ private:
         rejectFlag(word.substr(0, word.find('=')));
       if (&command() != &app_)
         reject("unexpected argument " + quote(unshield(word)));
-      std::vector<std::string_view> names;
-      for (const CLI::App *known : app_.get_subcommands({}))
-        names.emplace_back(known->get_name());
-      reject("unknown command " + quote(unshield(word)) + didYouMean(word, names));
+      rejectCommand(unshield(word));
     }
   }
 
+  [[noreturn]] void rejectCommand(const std::string &word) const {
+    std::vector<std::string_view> names{"help", "--version"};
+    for (const CLI::App *known : app_.get_subcommands({}))
+      names.emplace_back(known->get_name());
+    bool isFile = word.find_first_of("./") != std::string::npos && access(word.c_str(), R_OK) == 0;
+    reject("unknown command " + quote(word) +
+           (isFile ? "; did you mean " + quote("rt run " + word) + "?" : didYouMean(word, names)));
+  }
+
   [[noreturn]] void rejectFlag(const std::string &flag) const {
-    std::vector<std::string> known;
-    for (const CLI::Option *option : command().get_options())
-      for (const std::string &name : option->get_lnames())
-        known.push_back("--" + name);
-    if (std::ranges::count(known, flag) > 0)
+    const std::set<std::string> known = flagsOf(command());
+    std::string owners;
+    for (const CLI::App *other : app_.get_subcommands({}))
+      if (flagsOf(*other).contains(flag))
+        owners += (owners.empty() ? "'rt " : ", 'rt ") + other->get_name() + "'";
+    if (!owners.empty() && (&command() == &app_ || known.contains(flag)))
       reject(quote(flag) + " must come after the command");
+    if (!owners.empty())
+      reject(quote(flag) + " is not for this command, but for " + owners);
     reject("unknown option " + quote(flag) + didYouMean(flag, {known.begin(), known.end()}));
+  }
+
+  static void addJsonFlag(CLI::App &command) {
+    command.add_flag("--json", "Print the outcome, or the error, as one line of JSON")
+        ->disable_flag_override();
   }
 
   template <typename Target>
@@ -139,10 +181,11 @@ private:
   CLI::App &addCommand(const std::string &name, const std::string &summary,
                        const std::string &footer) {
     CLI::App &command = *app_.add_subcommand(name, summary)->footer(footer);
-    std::string kinds = name == "run" || name == "bench"
-                            ? "MLIR, an ONNX model or a .rtm module"
-                            : "MLIR text or bytecode, or an ONNX model";
-    addOption(command, "FILE", "", invocation_.file, kinds + "; - is standard input")->required();
+    std::string kinds = name == "compile" || name == "dump"
+                            ? "MLIR text or bytecode, or an ONNX model"
+                            : "MLIR, an ONNX model or a .rtm module";
+    addOption(command, "FILE", "", invocation_.file, kinds + ". Default: -, standard input.");
+    addJsonFlag(command);
     return command;
   }
 
@@ -178,7 +221,7 @@ private:
     CLI::App &command = addCommand(
         "compile", "Compile to a .rtm module, which runs without the compiler", help::kCompile);
     addOutput(command, "The module to write")->required();
-    addLibraryOptions(command);
+    addLibraryOptions(command, Uses::Compiling);
   }
 
   void addCheck() {
@@ -215,7 +258,7 @@ private:
               "The size of a generated array where the signature has '?'. Default: " +
                   std::to_string(invocation_.dynamicSize) + ".")
         ->check(CLI::Range(int64_t{0}, INT64_MAX));
-    addOutput(command, "Write the findings there as JSON, instead of printing them");
+    addOutput(command, "Save what --json prints, instead of printing a report");
   }
 
   void addDump() {
@@ -225,11 +268,18 @@ private:
               "parse, rt-checks, schedule, rt-import, rt-graph, rt-cpu, rt-lower, llvm or asm")
         ->required();
     addOutput(command, "Write the text there instead");
-    addLibraryOptions(command);
+    addLibraryOptions(command, Uses::Compiling);
+  }
+
+  void addInfo() {
+    addLibraryOptions(addCommand("info", "List the public functions and their types", help::kInfo),
+                      Uses::Compiling);
   }
 
   void addDevices() {
     CLI::App &command = *app_.add_subcommand("devices", "List the devices that --device takes");
+    command.footer(help::kDevices);
+    addJsonFlag(command);
     for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
       if (std::string_view(row->key) == "backends")
         addLibraryOption(command, *row);
@@ -263,16 +313,26 @@ private:
     list += (list.empty() ? "" : ",") + item;
   }
 
-  void addLibraryOptions(CLI::App &command) {
+  enum class Uses { Everything, Compiling };
+
+  /// Every command takes them all, so that one list of flags serves several. Its help leaves out
+  /// those that it has no use for.
+  void addLibraryOptions(CLI::App &command, Uses uses = Uses::Everything) {
     const std::map<std::string, std::string> groups{
         {"compile", "Compiling"}, {"load", "Loading"}, {"call", "Calling"}};
-    for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
-      addLibraryOption(command, *row)->group(groups.at(row->phase));
+    for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i) {
+      const std::string key = row->key, phase = row->phase;
+      if (key == "stream") // an address, which no other process can know
+        continue;
+      bool isUsed =
+          uses == Uses::Everything || phase == "compile" || key == "device" || key == "backends";
+      addLibraryOption(command, *row)->group(isUsed ? groups.at(phase) : "");
+    }
   }
 
   CLI::Option *addLibraryOption(CLI::App &command, const rt_option_info &row) {
     std::string key = row.key, type = row.type, description = row.help;
-    std::string flag = respell("--" + key);
+    std::string flag = flagFor(key);
     if (*row.default_value != '\0')
       description += std::string(" Default: ") + row.default_value + ".";
     if (type == "bool") {
@@ -302,6 +362,12 @@ private:
 };
 
 } // namespace
+
+bool asksForJson(const std::vector<std::string> &words) {
+  return std::any_of(words.begin(), std::ranges::find(words, "--"), [](const std::string &word) {
+    return word == "--json" || word == "-json" || word == "--json=true";
+  });
+}
 
 std::optional<Invocation> parseCommandLine(const std::vector<std::string> &words) {
   if (words.empty() || words.front() != "help")

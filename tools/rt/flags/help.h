@@ -4,10 +4,11 @@
 namespace rt::cli::help {
 
 inline constexpr const char *kOverview = R"(Examples:
-  rt run model.mlir input.npy -o output.npy
-  rt compile model.mlir -o model.rtm
-  rt check model.mlir --schedule tiles.mlir
-  rt bench model.mlir --threads 1
+  rt info model.mlir                       what it takes and returns
+  rt run model.mlir x.npy -o y.npy         call it
+  rt compile model.onnx -o model.rtm       for libruntime.so alone, from C or any language
+  rt check model.mlir --schedule tile.mlir
+  rt bench model.mlir --threads 1 --json
   rt dump model.mlir --after rt-cpu
 
 'rt COMMAND --help' lists a command's options.
@@ -20,7 +21,7 @@ Exit status:
 )";
 
 inline constexpr const char *kArguments = R"(Each ARG is one of:
-  x.npy                      a NumPy file, or - for standard input
+  x.npy  x.json              a NumPy file, or one that holds a literal; - is standard input
   a.mtx  a.npz  a.tns        a sparse array: Matrix Market, SciPy's, or FROSTT
   3  -1.5  nan  true  1+2j   a scalar, typed by the signature
   '[[1, 2], [3, 4]]'         an array, typed by the signature
@@ -33,18 +34,20 @@ inline constexpr const char *kArguments = R"(Each ARG is one of:
 
 inline constexpr const char *kRun = R"(Examples:
   rt run test.mlir                     calls @main, as mlir-runner does
-  rt run model.rtm input.npy -o output.npy
+  rt run model.rtm x.npy -o y.npy
+  mlir-opt model.mlir --canonicalize | rt run - x.npy --json
   rt run ops.mlir -f scale '[1, 2, 3]' -0.5
-  rt run gemm.mlir random:512x512 random:512x512 --repeat 100 --threads 1
+  rt run model.mlir random:512x4 --repeat 100 --threads 1
 )";
 
 inline constexpr const char *kCheck =
     R"(With no ARG, every argument is random. Integers must be equal, and floats within
-atol + rtol * |reference|. NaN equals NaN.
+atol + rtol * |reference|. NaN equals NaN. A .rtm module needs --device, and is compared with
+its own code for the CPU.
 
 Examples:
   rt check model.mlir
-  rt check model.mlir input.npy --schedule tiles.mlir
+  rt check model.mlir x.npy --schedule tile.mlir
   rt check model.mlir --pipeline 'canonicalize,rt-import,rt-graph,rt-cpu' --rtol 1e-6
 )";
 
@@ -53,9 +56,9 @@ inline constexpr const char *kBench =
 compiled with --profile.
 
 Examples:
-  rt bench model.mlir input.npy
-  rt bench gemm.mlir --dynamic-size 512 --threads 1 --schedule tiles.mlir
-  rt bench model.mlir -o timing.json
+  rt bench model.mlir x.npy
+  rt bench model.mlir --dynamic-size 512 --threads 1 --schedule tile.mlir
+  rt bench model.mlir --json
 )";
 
 inline constexpr const char *kCompile = R"(Examples:
@@ -65,8 +68,18 @@ inline constexpr const char *kCompile = R"(Examples:
 
 inline constexpr const char *kDump = R"(Examples:
   rt dump model.mlir --after rt-graph
-  rt dump model.mlir --after schedule --schedule tiles.mlir
+  rt dump model.mlir --after schedule --schedule tile.mlir
   rt dump model.mlir --after asm --target cpu:x86-64-v3 -o model.s
+)";
+
+inline constexpr const char *kInfo = R"(Examples:
+  rt info model.rtm
+  rt info model.onnx --json
+)";
+
+inline constexpr const char *kDevices = R"(Examples:
+  rt devices
+  rt devices --json
 )";
 
 } // namespace rt::cli::help

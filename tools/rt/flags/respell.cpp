@@ -18,20 +18,25 @@ bool isNegativeNumber(const std::string &word) {
 
 } // namespace
 
-std::string respell(const std::string &word) {
+std::string respell(const std::string &word, const std::set<std::string> &longFlags) {
   if (word.starts_with('[') || isNegativeNumber(word))
     return kShield + word;
   size_t nameLength = std::min(word.find('='), word.size());
   std::string name = word.substr(0, nameLength), value = word.substr(nameLength);
   if (name == "-e" || name == "--e")
     return "--function" + value;
-  if (name == "-entry-point-result" || name == "-shared-libs" || name == "-help")
-    return "-" + word;
   if (word.size() == 3 && word.starts_with("-O"))
     return "--opt-level=" + word.substr(2);
   if (name.starts_with("--"))
-    std::ranges::replace(name, '_', '-');
-  return name + value;
+    return flagFor(name.substr(2)) + value;
+  if (name.starts_with('-') && longFlags.contains(flagFor(name.substr(1))))
+    return flagFor(name.substr(1)) + value;
+  return word;
+}
+
+std::string flagFor(std::string key) {
+  std::ranges::replace(key, '_', '-');
+  return "--" + key;
 }
 
 std::string unshield(std::string text) {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -22,15 +23,23 @@ struct CloseFile {
 };
 using File = std::unique_ptr<FILE, CloseFile>;
 
-[[noreturn]] void failTo(const std::string &action, const std::string &path, int error = errno) {
-  throw Failure(Exit::File,
-                "cannot " + action + " '" + path + "': " + std::generic_category().message(error));
+/// For a file that does not exist, a neighbour with nearly its name.
+std::string suggestFile(const fs::path &path) {
+  constexpr size_t kMostNeighbours = 10'000;
+  std::vector<std::string> names;
+  std::error_code failed;
+  for (fs::directory_iterator entry(path.has_parent_path() ? path.parent_path() : ".", failed), end;
+       !failed && entry != end && names.size() < kMostNeighbours; entry.increment(failed))
+    if (entry->path().filename() != path.filename())
+      names.push_back(entry->path().filename());
+  std::ranges::sort(names);
+  return didYouMean(path.filename().string(), {names.begin(), names.end()});
 }
 
-void writeAll(FILE *file, std::string_view bytes, const std::string &path) {
-  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file) != bytes.size() ||
-      std::fflush(file) != 0)
-    failTo("write", path);
+[[noreturn]] void failTo(const std::string &action, const std::string &path, int error = errno) {
+  throw Failure(Exit::File, "cannot " + action + " " + quote(path) + ": " +
+                                std::generic_category().message(error) +
+                                (action == "read" && error == ENOENT ? suggestFile(path) : ""));
 }
 
 /// Writing through a link must leave the link in place, even if it dangles.
@@ -56,7 +65,7 @@ void replaceFile(const std::string &path, std::string_view bytes, mode_t mode) {
     failTo("write", path);
   try {
     File file(fdopen(descriptor, "wb"));
-    writeAll(file.get(), bytes, path);
+    writeStream(file.get(), bytes, path);
     fchmod(descriptor, mode); // some file systems have no modes
     if (fsync(descriptor) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0)
       failTo("write", path);
@@ -94,14 +103,24 @@ std::string readFile(const std::string &path, uint64_t limit) {
   return bytes;
 }
 
+std::string nameOf(const std::string &path) { return path == "-" ? "<stdin>" : path; }
+
+bool isStandardOutput(const std::string &path) { return path == "-" || path == "/dev/stdout"; }
+
+void writeStream(FILE *stream, std::string_view bytes, const std::string &name) {
+  if (!stream || std::fwrite(bytes.data(), 1, bytes.size(), stream) != bytes.size() ||
+      std::fflush(stream) != 0)
+    failTo("write", name);
+}
+
 void writeFile(const std::string &path, std::string_view bytes) {
   struct stat status{};
-  if (path == "-" || path == "/dev/stdout")
-    writeAll(stdout, bytes, "standard output");
+  if (isStandardOutput(path))
+    writeStream(stdout, bytes, "standard output");
   else if (stat(path.c_str(), &status) != 0)
     replaceFile(path, bytes, modeOfNewFiles());
   else if (!S_ISREG(status.st_mode)) // a device or a pipe, which a rename would destroy
-    writeAll(File(std::fopen(path.c_str(), "wb")).get(), bytes, path);
+    writeStream(File(std::fopen(path.c_str(), "wb")).get(), bytes, path);
   else if (access(path.c_str(), W_OK) != 0)
     failTo("write", path);
   else
@@ -118,14 +137,6 @@ void checkOutputPath(const std::string &output, const std::string &input) {
     failTo("write", output, EISDIR);
   if (output.empty() || !fs::is_directory(fs::absolute(output).parent_path(), ignored))
     failTo("write", output, ENOENT);
-}
-
-void printLine(const std::string &line) { writeFile("-", line + "\n"); }
-
-void printMessage(std::string_view message) {
-  std::fwrite(message.data(), 1, message.size(), stderr);
-  if (!message.ends_with('\n'))
-    std::fputc('\n', stderr);
 }
 
 } // namespace rt::cli

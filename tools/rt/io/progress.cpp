@@ -1,10 +1,11 @@
 #include "io/progress.h"
 
+#include "io/console.h"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 
 namespace rt::cli {
@@ -12,10 +13,8 @@ namespace {
 
 /// A job in the background must leave the prompt alone.
 bool mayDraw() {
-  const char *terminal = std::getenv("TERM");
   pid_t foreground = tcgetpgrp(STDERR_FILENO);
-  return isatty(STDERR_FILENO) != 0 && !(terminal && std::string_view(terminal) == "dumb") &&
-         (foreground <= 0 || foreground == getpgrp());
+  return isCapableTerminal(STDERR_FILENO) && (foreground <= 0 || foreground == getpgrp());
 }
 
 } // namespace

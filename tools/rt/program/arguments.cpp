@@ -44,16 +44,6 @@ bool hasExtension(const std::string &text) {
                                              [](unsigned char c) { return std::isalpha(c) != 0; });
 }
 
-Array readArray(const std::string &path, const rt_parameter &parameter) {
-  std::string bytes = readFile(path);
-  try {
-    return readArrayFile(bytes, path,
-                         {expectedType(parameter).element, expectedShape(parameter, -1)});
-  } catch (const Failure &failure) {
-    throw Failure(Exit::File, path + ": " + failure.what());
-  }
-}
-
 Array readLiteral(const std::string &text, const rt_parameter &parameter) {
   Array array = parseLiteral(text, expectedType(parameter));
   // "[]" cannot spell the sizes that follow a zero.
@@ -63,6 +53,31 @@ Array readLiteral(const std::string &text, const rt_parameter &parameter) {
   return array;
 }
 
+/// The text of a file that holds a literal, such as JSON's lists or a result that was printed.
+std::optional<std::string> literalIn(std::string_view bytes, const rt_parameter &parameter) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (bytes.starts_with(kByteOrderMark))
+    bytes.remove_prefix(kByteOrderMark.size());
+  bytes = trim(bytes);
+  bool isOneWord = !bytes.empty() &&
+                   std::ranges::all_of(bytes, [](unsigned char c) { return std::isgraph(c) != 0; });
+  if (bytes.starts_with('[') || (isOneWord && expectedShape(parameter, 0) == Shape{}))
+    return std::string(bytes);
+  return std::nullopt;
+}
+
+Array readArray(const std::string &path, const rt_parameter &parameter) {
+  std::string bytes = readFile(path);
+  try {
+    if (std::optional<std::string> literal = literalIn(bytes, parameter))
+      return readLiteral(*literal, parameter);
+    return readArrayFile(bytes, path,
+                         {expectedType(parameter).element, expectedShape(parameter, -1)});
+  } catch (const Failure &failure) {
+    throw Failure(Exit::File, failure.what()).about(nameOf(path));
+  }
+}
+
 Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) {
   if (isPath(text))
     return readArray(text, parameter);
@@ -70,10 +85,8 @@ Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) 
     return readLiteral(text, parameter);
   } catch (const Failure &failure) {
     std::error_code ignored;
-    if (std::filesystem::exists(text, ignored))
+    if (std::filesystem::exists(text, ignored) || hasExtension(text))
       return readArray(text, parameter);
-    if (hasExtension(text))
-      throw Failure(Exit::File, "there is no file " + quote(text));
     std::string_view name = std::string_view(text).substr(0, text.find(':'));
     throw Failure(failure.status(), failure.what() + didYouMean(name, {"random", "zeros", "ones"}));
   }

@@ -78,21 +78,26 @@ bool isTorchDialect(std::string_view bytes) {
   return false;
 }
 
-/// Beside this program in a wheel, and under `share` otherwise.
+/// The folder above this program's: a prefix, or the build tree.
+fs::path findPrefix() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+}
+
 std::string findImporter() {
   std::error_code ignored;
-  fs::path folder = fs::read_symlink("/proc/self/exe", ignored).parent_path();
-  for (const fs::path &parent : {folder, folder.parent_path() / "share/libruntime"})
-    if (fs::path script = parent / "_importer/__main__.py"; fs::exists(script, ignored))
-      return script;
-  throw Failure(Exit::Internal, "the importer's folder, share/libruntime/_importer, is missing");
+  fs::path script = findPrefix() / "share/libruntime/_importer/__main__.py";
+  if (!fs::exists(script, ignored))
+    throw Failure(Exit::Internal, "the importer, " + quote(script.string()) + ", is missing");
+  return script;
 }
 
 std::vector<std::string> pythonsToTry() {
   if (const char *chosen = std::getenv("RT_PYTHON"); chosen && *chosen != '\0')
     return {chosen};
   std::error_code ignored;
-  if (fs::exists(RT_BUILD_PYTHON, ignored))
+  // On another machine, anything might be at the builder's path.
+  if (fs::exists(findPrefix() / "CMakeCache.txt", ignored) && fs::exists(RT_BUILD_PYTHON, ignored))
     return {RT_BUILD_PYTHON, "python3"};
   return {"python3"};
 }

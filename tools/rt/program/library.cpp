@@ -20,6 +20,7 @@ Exit statusFor(rt_code code) {
     return Exit::File;
   case RT_ERROR_OUT_OF_MEMORY:
   case RT_ERROR_LIMIT:
+  case RT_ERROR_CANCELLED:
     return Exit::Limit;
   default:
     return Exit::Internal;

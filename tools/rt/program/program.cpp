@@ -1,5 +1,6 @@
 #include "program/program.h"
 
+#include "io/console.h"
 #include "io/files.h"
 #include "io/progress.h"
 #include "program/importer.h"
@@ -14,8 +15,6 @@ bool isMlir(std::string_view bytes) {
   return bytes.starts_with("ML\xefR") || (bytes.find('\0') == std::string_view::npos &&
                                           bytes.find("func") != std::string_view::npos);
 }
-
-std::string nameOf(const std::string &path) { return path == "-" ? "<stdin>" : path; }
 
 std::string valueOf(const std::string &key, const OptionValues &options) {
   for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i)
@@ -100,11 +99,14 @@ const rt_function &findFunction(const rt_module &module, const std::string &name
 Program::Program(const Invocation &invocation) : name_(nameOf(invocation.file)) {
   OptionValues options = invocation.options;
   bytes_ = readSource(invocation.file, options);
+  if (invocation.fileIsImplied && bytes_.empty())
+    throw Failure(Exit::Usage, "FILE is required, or its content on standard input\nSee 'rt " +
+                                   invocation.command + " --help'.");
   if (isCompiled())
     warnOfCompileOptions(options);
   options.emplace("source_name", name_);
   // The reference runs on the CPU, and must see the subgroups that the tested code sees.
-  if (invocation.command == "check" && options.contains("device"))
+  if (invocation.command == "check" && options.contains("device") && !isCompiled())
     options.emplace("emulate", options.at("device"));
   if (auto schedule = options.find("schedule"); schedule != options.end()) {
     options.emplace("schedule_name", nameOf(schedule->second));

@@ -1,6 +1,5 @@
 #include "program/ranks.h"
 
-#include "io/files.h"
 #include "support/launcher.h"
 
 #include <sys/ioctl.h>
@@ -18,6 +17,10 @@ bool fillInRank(std::string &text) {
   for (size_t at = 0; (at = text.find(kPlaceholder, at)) != std::string::npos; found = true)
     text.replace(at, kPlaceholder.size(), std::to_string(launchedRank()));
   return found;
+}
+
+bool isWhole(const rt_function &function) {
+  return std::string_view(rt_function_name(&function)).ends_with(kWholeSuffix);
 }
 
 /// A launcher that ends a job drops the output that it has not read yet.
@@ -49,11 +52,19 @@ Invocation forThisRank(Invocation invocation) {
   return invocation;
 }
 
-void printResult(const rt_function &function, const std::string &text) {
-  if (launchedRanks() > 1 && !std::string_view(rt_function_name(&function)).ends_with(kWholeSuffix))
-    printLine("rank " + std::to_string(launchedRank()) + ": " + text);
-  else if (launchedRank() == 0)
-    printLine(text);
+bool printsResults(const rt_function &function) {
+  return launchedRank() == 0 || !isWhole(function);
+}
+
+std::string rankLabel(const rt_function &function) {
+  bool isOneOfMany = launchedRanks() > 1 && !isWhole(function);
+  return isOneOfMany ? "rank " + std::to_string(launchedRank()) + ": " : "";
+}
+
+json::Members rankMembers() {
+  if (launchedRanks() == 1)
+    return {};
+  return {{"rank", std::to_string(launchedRank())}};
 }
 
 std::string onThisRank() {

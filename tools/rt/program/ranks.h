@@ -3,6 +3,7 @@
 
 #include "failure.h"
 #include "invocation.h"
+#include "io/json.h"
 #include "runtime/runtime.h"
 
 namespace rt::cli {
@@ -13,10 +14,13 @@ inline constexpr std::string_view kWholeSuffix = ".whole";
 /// With the rank in the place of each `{rank}`. Only rank 0 keeps an output that has none.
 Invocation forThisRank(Invocation invocation);
 
-/// Prints a result. All ranks have the same from a function on whole tensors, so only one prints
-/// it.
-void printResult(const rt_function &function, const std::string &text);
+/// All ranks have the same results from a function on whole tensors, so only one prints them.
+bool printsResults(const rt_function &function);
+/// "rank 2: " where several ranks print results, or else nothing.
+std::string rankLabel(const rt_function &function);
 
+/// The "rank" of a JSON report, or nothing for a command that runs alone.
+json::Members rankMembers();
 /// " on rank 2", or nothing for a command that runs alone.
 std::string onThisRank();
 
