@@ -79,6 +79,10 @@ def test_source_as_bytecode_and_on_standard_input(rt, write):
     subprocess.run(["mlir-opt-22", write(SQUARE), "--emit-bytecode", "-o", "code"], check=True)
     assert rt("run", "code", "[3]") == "[9]\n"
     assert rt("run", "-", "[3]", stdin=SQUARE.encode()) == "[9]\n"
+    assert (
+        rt("run", stdin=b"func.func @main() -> i8 { %0 = arith.constant 7 : i8 return %0 : i8 }")
+        == "7\n"
+    )
     assert rt.fails(3, "run", "-", stdin=b"\n nonsense").startswith("<stdin>:2:2: error")
     assert "only one input" in rt.fails(2, "run", "-", "-")
 
@@ -106,6 +110,17 @@ def test_compile_for_several_targets_and_with_unbound_imports(rt, write, root):
     assert rt("run", "two.rtm", "[3]") == "[9]\n"
     rt("compile", root / "tests/faults/unresolved_symbol.mlir", "-o", "imports.rtm")
     assert "host_scale" in rt.fails(2, "run", "imports.rtm", 1)
+
+
+def test_info(rt, write):
+    listed = (
+        "@square(tensor<?xi32>) -> tensor<?xi32>\n"
+        "@accumulate(memref<2xf32>, memref<2xf32>) -> index\n"
+        "  argument 0 is written\n"
+    )
+    assert rt("info", write(SQUARE + ACCUMULATE)) == listed
+    rt("compile", "input.mlir", "-o", "arm.rtm", "--target", "cpu:aarch64")
+    assert rt("info", "arm.rtm") == listed
 
 
 def test_dump(rt, write):
@@ -166,7 +181,8 @@ def test_files_that_cannot_be_used(rt, write):
     source = write(SQUARE)
     assert "'absent.mlir': No such file" in rt.fails(5, "run", "absent.mlir")
     assert "'absent.npy': No such file" in rt.fails(5, "run", source, "absent.npy")
-    assert "no file 'absent.bin'" in rt.fails(5, "run", source, "absent.bin")
+    assert "did you mean 'input.mlir'" in rt.fails(5, "run", "input.mlr")
+    assert "'absent.bin': No such file" in rt.fails(5, "run", source, "absent.bin")
     assert "Is a directory" in rt.fails(5, "run", ".")
     assert "No such file" in rt.fails(5, "compile", source, "-o", "absent/out.rtm")
     assert "overwrite the input" in rt.fails(2, "compile", source, "-o", f"./{source}")
@@ -191,7 +207,7 @@ def test_warnings_go_to_standard_error(rt, write):
 
 def test_every_option_is_a_flag(rt):
     help = rt("run", "--help")
-    for option in libruntime.options():
+    for option in [option for option in libruntime.options() if option.key != "stream"]:
         assert re.search(rf"^  --{option.key.replace('_', '-')}\b", help, re.MULTILINE)
         assert option.help in " ".join(help.split())
 
@@ -203,6 +219,7 @@ def test_spellings_of_flags(rt, write):
     assert is_checked()
     assert is_checked("--no-checks", "--checks")
     assert not is_checked("--no-checks")
+    assert not is_checked("-no-checks", "-opt-level", "1")
     assert not is_checked("--checks=false", "--opt_level=1")
 
 
@@ -211,7 +228,15 @@ def test_spellings_of_flags(rt, write):
     [
         ([], "a command is required"),
         (["rnu", "x"], "did you mean 'run'"),
+        (["./x"], "did you mean 'rt run ./x'"),
+        (["version"], "did you mean '--version'"),
         (["run"], "FILE is required"),
+        (["run", "x", "--func", "f"], "did you mean '--function'"),
+        (["run", "x", "--num-threads=2"], "did you mean '--threads'"),
+        (["run", "x", "--isolation", "proces"], "did you mean 'process'"),
+        (["run", "x", "-f", "sqare"], "did you mean 'square'"),
+        (["run", "x", "--rtol", "1"], "not for this command, but for 'rt check'"),
+        (["run", "x", "--stream", "1"], "unknown option"),
         (["run", "x", "--thread=2"], "did you mean '--threads'"),
         (["run", "x", "--threads", "-1"], "got '-1'"),
         (["run", "x", "--threads"], "--threads"),
@@ -233,7 +258,7 @@ def test_mistakes_on_the_command_line(rt, write, words, message):
 def test_help_version_and_devices(rt):
     assert "Exit status" in rt("--help")
     assert rt("help", "run") == rt("run", "-h")
-    for command in ["run", "compile", "check", "dump"]:
+    for command in ["run", "compile", "check", "bench", "dump", "info", "devices"]:
         help = rt(command, "--help")
         assert f"  rt {command} " in help
         assert max(map(len, help.splitlines())) <= 100

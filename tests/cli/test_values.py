@@ -98,6 +98,20 @@ def test_npy_as_a_scalar_and_under_any_name(echo):
     assert_same(echo("i32", "scalar"), np.int32(7))
 
 
+def test_a_literal_in_a_file(echo):
+    assert_same(echo("i32", "-", stdin=b"7\n"), np.int32(7))
+    Path("x.json").write_text("[\r\n [1, 2.5],\r\n [NaN, -Infinity]\r\n]\r\n", "utf-8-sig")
+    assert_same(echo("tensor<?x2xf32>", "x.json"), np.float32([[1, 2.5], [np.nan, -np.inf]]))
+
+
+def test_what_is_printed_can_be_piped_back(rt, identity, echo):
+    array = sample("i16", (2, 3, 40))
+    printed = rt.run("run", identity("tensor<*xi16>"), "-", stdin=npy(array)).stdout
+    assert_same(echo("tensor<*xi16>", "-", stdin=printed), array)
+    cut = str(np.arange(2000.0)).encode()
+    assert "'...'" in rt.fails(5, "run", identity("tensor<*xf32>"), "-", stdin=cut)
+
+
 GOOD = npy(np.zeros(4, np.float32))
 HEADER = "{'descr': '<f4', 'fortran_order': False, 'shape': %s}"
 
@@ -274,3 +288,32 @@ def test_notation_of_printed_floats(rt, identity, name):
         assert_prints_as_numpy(rt, identity, name, array)
     for number in [0, -0.0, 3, 0.1, 1e-4, 1e-5, 999, 1000, 1e6, 1e15, 1e16, np.nan, -np.inf]:
         assert_prints_as_numpy(rt, identity, name, np.array(number).astype(TYPES[name])[()])
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("name", [*FLOATS, "complex<f32>", "complex<f64>"])
+def test_random_floats_print_as_numpy(rt, write, name):
+    generator = np.random.default_rng(1)
+
+    def numbers(shape):
+        spread = generator.choice([0, 1, 4, 30])
+        exponents = generator.integers(-6, 10) + generator.uniform(-spread, spread, shape)
+        digits = np.round(generator.normal(size=shape), generator.choice([0, 1, 3, 17]))
+        values = digits * 10.0 ** np.round(exponents)
+        odd = generator.choice([np.nan, np.inf, -np.inf, -0.0], shape)
+        return np.where(generator.random(shape) < 0.03, odd, values)
+
+    arrays = []
+    for i in range(100):
+        shape = tuple(generator.integers(1, 14, generator.integers(0, 4)))
+        arrays.append(numbers(shape).astype(TYPES[name]))
+        if name not in FLOATS:
+            arrays[-1].imag = numbers(shape)
+        np.save(f"{i}.npy", arrays[-1])
+    types = [f"tensor<{'?x' * array.ndim}{name}>" for array in arrays]
+    names = [f"%x{i}" for i in range(len(arrays))]
+    arguments = ", ".join(map(": ".join, zip(names, types, strict=True)))
+    types = ", ".join(types)
+    source = f"func.func @f({arguments}) -> ({types}) {{ return {', '.join(names)} : {types} }}"
+    printed = rt("run", write(source), "-O0", *(f"{i}.npy" for i in range(len(arrays))))
+    assert printed == "".join(f"{array[()]!s}\n" for array in arrays)

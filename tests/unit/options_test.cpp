@@ -47,6 +47,8 @@ TEST(Options, BadValuesNameTheOptionAndWhatItTakes) {
 TEST(Options, SuggestsTheKeyThatWasMeant) {
   expectRejected("pipline", "", "unknown option 'pipline'; did you mean 'pipeline'?");
   expectRejected("STRICT-FP", "", "did you mean 'strict_fp'?");
+  expectRejected("timeout", "", "did you mean 'timeout_ms'?");
+  expectRejected("num_threads", "", "did you mean 'threads'?");
   expectRejected("optLevel", "", "did you mean 'opt_level'?");
   EXPECT_EQ(didYouMean("colour", {"cache", "load"}), "");
 }

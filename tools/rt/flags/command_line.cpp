@@ -165,7 +165,8 @@ private:
   }
 
   static void addJsonFlag(CLI::App &command) {
-    command.add_flag("--json", "Print the outcome, or the error, as one line of JSON")
+    command.add_flag("--json")
+        ->description("Print the outcome, or the error, as one line of JSON")
         ->disable_flag_override();
   }
 
