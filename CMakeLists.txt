@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(libruntime VERSION 0.1.0 LANGUAGES C CXX)
+if(SKBUILD)
+  include(cmake/PipSetup.cmake)
+endif()
+project(libruntime VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Compiles linalg and memref MLIR, and runs it")
 
 option(RT_BUILD_COMPILER "Build the compiler library and its worker" ON)
 option(RT_UNITY_BUILD "Compile each folder of the compiler as one file" OFF)
@@ -23,6 +27,15 @@ add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections)
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
+include(cmake/Licences.cmake)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME engine)
+
+add_subdirectory(src/portability)
+if(SKBUILD AND reused_build)
+  include(cmake/ReusedBuild.cmake)
+  add_subdirectory(bindings_python)
+  return()
+endif()
 
 enable_testing()
 configure_file(cmake/TestEnvironment.cmake.in TestEnvironment.cmake @ONLY)
@@ -39,3 +52,5 @@ add_subdirectory(tools)
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
 add_subdirectory(tests)
+
+include(cmake/Packaging.cmake)

@@ -1,19 +1,22 @@
 # The front door: each target installs what it lacks, then hands over to CMake. `make help` lists them.
 
 PREFIX ?= /usr/local
+DIST ?= dist
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
 FUZZERS ?= rtm options npy literal sparse_files
 # Debian's own, whose headers python3-dev provides.
 BASE_PYTHON ?= /usr/bin/python3
 
-BUILD_PACKAGES := ca-certificates ccache clang-22 cmake g++ libcli11-dev libgmock-dev libgtest-dev \
-  liblld-22-dev libmlir-22-dev libzstd-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build \
-  python3-dev python3-venv zlib1g-dev
-# Headers and loaders for the backends and the test GPUs.
-BUILD_PACKAGES += libze-dev ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
+# What any build needs, pip's included.
+BUILD_PACKAGES := $(shell cat cmake/build_packages.txt)
+BUILD_PACKAGES += ca-certificates ccache python3-venv
+# To build the tests, the test GPUs and the benchmark's programs.
+BUILD_PACKAGES += libgmock-dev libgtest-dev llvm-22-tools
+BUILD_PACKAGES += ocl-icd-opencl-dev opencl-c-headers spirv-headers spirv-tools
 BUILD_PACKAGES += libbenchmark-dev
-TEST_PACKAGES := gdb linux-perf libmpich-dev libopenmpi-dev mpich openmpi-bin
+TEST_PACKAGES := gdb linux-perf libmpich-dev libopenmpi-dev mpich openmpi-bin pkgconf
+TEST_PACKAGES += $(if $(shell rustc --version 2>/dev/null),,rustc)
 # For ocloc, Intel's compiler, which Debian has for x86-64 only.
 TEST_PACKAGES += $(if $(filter x86_64,$(shell uname -m)),intel-opencl-icd)
 # To link and run AArch64 code in the tests.
@@ -41,7 +44,8 @@ TIDY_FILES = $(filter-out src/compiler/% $(TARGET_FILES),$(filter %.c %.cpp,$(FI
   $(foreach file,$(filter src/compiler/%.cpp,$(FILES)),unity_$(word 3,$(subst /, ,$(file)))_))
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
-.PHONY: build demo test test-models test-suite pocl lint format bench sanitize fuzz install clean help
+.PHONY: build demo test test-models test-suite pocl lint format bench sanitize fuzz clean help
+.PHONY: install wheel packages test-packages record-interface
 .PHONY: build-packages lint-packages sanitizer-packages
 .NOTPARALLEL:
 
@@ -105,12 +109,27 @@ fuzz: build-packages sanitizer-packages ## Run each of FUZZERS for FUZZ_SECONDS
 
 install: build ## Install the libraries, headers and tools under DESTDIR and PREFIX
 	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+	@if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then PATH="$$PATH:/sbin" ldconfig; fi
+
+wheel: build ## Make a manylinux wheel in DIST
+	$(PYTHON) tools/packaging/build_wheel.py build "$(DIST)"
+
+packages: build wheel ## Make the wheel, and a .deb and a tarball of each component, in DIST
+	cpack --config build/CPackConfig.cmake -B "$(abspath $(DIST))"
+	rm -rf "$(DIST)/_CPack_Packages"
+
+test-packages: packages ## As root: try the packages in a new Debian root with no LLVM or compiler
+	@cmake/install_packages.sh debootstrap
+	tests/package/in_bare_root.sh $(PYTHON) "$(DIST)" build/bare-root
+
+record-interface: build ## Record what was added to the public interfaces
+	PYTHONPATH=build/python $(PYTHON) tests/compat/record.py
 
 clean: ## Remove the build folders
 	rm -rf build build-asan build-tsan build-fuzz
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
 
 build/build.ninja: Makefile .venv/installed | build-packages
 	$(CONFIGURE) -B build -DRT_UNITY_BUILD=ON

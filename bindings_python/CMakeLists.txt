@@ -17,7 +17,7 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/libruntime)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(python_core NB_DOMAIN libruntime NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(python_core PRIVATE runtime Python::NumPy)
+target_link_libraries(python_core PRIVATE runtime rt_portability Python::NumPy)
 target_include_directories(python_core PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(python_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
@@ -37,13 +37,22 @@ file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
      CONTENT "[torch_dynamo_backends]\nlibruntime = libruntime._torch.backend:compile_graph\n")
 add_custom_target(python_package ALL DEPENDS python_core ${copies})
 
-# A wheel holds all the binaries side by side. Deferred, because the tools are defined later.
-function(rt_install_into_wheel)
-  set(targets python_core runtime runtime_compiler rt-worker rt)
-  set_target_properties(${targets} PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS ${targets} COMPONENT python DESTINATION libruntime)
-  install(PROGRAMS bindings_python/rt COMPONENT python DESTINATION ${SKBUILD_SCRIPTS_DIR})
-endfunction()
-if(SKBUILD)
-  cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL rt_install_into_wheel)
+if(NOT SKBUILD)
+  return()
 endif()
+
+# In a wheel, the package's folder is also the prefix of the engine and the compiler.
+set_target_properties(python_core PROPERTIES INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
+install(TARGETS python_core COMPONENT python DESTINATION .)
+install(PROGRAMS rt COMPONENT python DESTINATION ${SKBUILD_SCRIPTS_DIR})
+
+rt_install_licence(python nanobind ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+# nanobind's hash table has its licence only at the top of its headers.
+file(GLOB robin_map ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h)
+if(robin_map)
+  file(READ ${robin_map} text)
+  string(FIND "${text}" "*/" end)
+  string(SUBSTRING "${text}" 0 ${end} text)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map "${text}*/\n")
+endif()
+rt_install_licence(python robin-map ${CMAKE_CURRENT_BINARY_DIR}/robin-map)

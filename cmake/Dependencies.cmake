@@ -22,8 +22,9 @@ find_package(ZLIB QUIET)
 if(NOT ZLIB_FOUND)
   message(FATAL_ERROR "zlib is missing: install zlib1g-dev")
 endif()
-find_library(RT_ZSTD zstd)
-if(NOT RT_ZSTD)
+# The archive, since a manylinux system need not have the shared library.
+find_library(RT_ZSTD_LIBRARY NAMES libzstd.a zstd)
+if(NOT RT_ZSTD_LIBRARY)
   message(FATAL_ERROR "zstd is missing: install libzstd-dev")
 endif()
 
@@ -35,7 +36,7 @@ endif()
 add_library(rt_llvm INTERFACE)
 target_include_directories(rt_llvm SYSTEM INTERFACE ${RT_LLVM_INCLUDE_DIR})
 target_link_libraries(rt_llvm INTERFACE "$<LINK_GROUP:RESCAN,${llvm_archives}>"
-                      ZLIB::ZLIB ${RT_ZSTD} Threads::Threads ${CMAKE_DL_LIBS})
+                      ZLIB::ZLIB ${RT_ZSTD_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 # lld links the compiler library nine times as fast as GNU ld.
 if(EXISTS ${RT_LLVM_TOOLS_DIR}/ld.lld)

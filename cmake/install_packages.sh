@@ -25,8 +25,35 @@ if [ "$(id -u)" != 0 ]; then
   as_root=sudo
 fi
 
-echo "Installing$missing"
 # An unrelated source that is out of order must not stop the build.
-$as_root apt-get update -qq || echo "Some package lists could not be updated; going on." >&2
+update() {
+  $as_root apt-get update -qq || echo "Some package lists could not be updated; going on." >&2
+}
+
+mirror_of() {
+  # shellcheck disable=SC2016
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $1" | head -n 1
+}
+
+# Debian 12 has LLVM 22 in its security suite. The installer turns that on, but debootstrap does not.
+add_security_suite() {
+  mirror=$(mirror_of bookworm)
+  [ -n "$mirror" ] && [ -z "$(mirror_of bookworm-security)" ] || return 0
+  list=/etc/apt/sources.list.d/bookworm-security.list
+  [ ! -e $list ] || return 0
+  echo "Adding Debian's security suite, which has LLVM 22, as $list"
+  echo "deb ${mirror%/}-security bookworm-security main" | $as_root tee $list >/dev/null
+  update
+  if [ -z "$(mirror_of bookworm-security)" ]; then
+    $as_root rm $list
+    echo "Your mirror does not have bookworm-security. Add that suite to apt's sources." >&2
+    exit 1
+  fi
+}
+
+echo "Installing$missing"
+update
+# shellcheck disable=SC2086
+apt-get install --simulate --no-install-recommends $missing >/dev/null 2>&1 || add_security_suite
 # shellcheck disable=SC2086
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing

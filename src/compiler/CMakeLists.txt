@@ -64,4 +64,4 @@ endif()
 
 include(${PROJECT_SOURCE_DIR}/backends/Targets.cmake)
 
-install(TARGETS runtime_compiler)
+install(TARGETS runtime_compiler COMPONENT compiler)
