@@ -33,6 +33,8 @@ function(rt_install_library_licences component)
                      /usr/share/licenses/llvm*/LICENSE.TXT)
   rt_install_licence(${component} zstd /usr/share/doc/libzstd-dev/copyright
                      /usr/share/licenses/*zstd/LICENSE)
+  rt_install_licence(${component} libdeflate /usr/share/doc/libdeflate-dev/copyright
+                     /usr/share/licenses/libdeflate*/COPYING)
   rt_install_licence(${component} libgcc /usr/share/doc/libgcc-s1/copyright
                      /usr/share/licenses/libgcc/COPYING.RUNTIME)
 endfunction()

@@ -1,4 +1,4 @@
-/* Compiles a function and calls it. Build with: cc minimal.c -lruntime */
+/* Compiles a function and calls it: cc minimal.c $(pkg-config --cflags --libs libruntime) */
 #include <runtime/runtime.h>
 
 #include <stdio.h>

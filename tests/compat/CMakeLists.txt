@@ -1,0 +1,4 @@
+add_executable(list_imports list_imports.cpp)
+target_link_libraries(list_imports PRIVATE rt_engine)
+target_compile_options(list_imports PRIVATE -O0)
+set_target_properties(list_imports PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
