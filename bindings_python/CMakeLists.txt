@@ -44,7 +44,7 @@ endif()
 # In a wheel, the package's folder is also the prefix of the engine and the compiler.
 set_target_properties(python_core PROPERTIES INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 install(TARGETS python_core COMPONENT python DESTINATION .)
-install(PROGRAMS rt COMPONENT python DESTINATION ${SKBUILD_SCRIPTS_DIR})
+install(FILES _libruntime_command.py COMPONENT python DESTINATION ${SKBUILD_PLATLIB_DIR})
 
 rt_install_licence(python nanobind ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
 # nanobind's hash table has its licence only at the top of its headers.

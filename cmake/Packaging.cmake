@@ -63,9 +63,8 @@ set(CPACK_COMPONENT_COMPILER_DESCRIPTION
     "The compiler, with its own MLIR and LLVM. With it, the library and rt take MLIR source.")
 set(CPACK_COMPONENT_DEV_DESCRIPTION "The C and C++ headers, and the files for CMake and pkg-config.")
 
-# The tarballs all unpack into one folder, which is a prefix.
 set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
-set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
+set(CPACK_PROJECT_CONFIG_FILE ${templates}/PerGenerator.cmake)
 set(CPACK_PACKAGE_FILE_NAME libruntime-${PROJECT_VERSION})
 foreach(component ${CPACK_COMPONENTS_ALL})
   string(TOUPPER ${component} upper)

@@ -1,13 +1,14 @@
 """The Python package's public names and their parameters, as facts."""
 
+import dataclasses
 import enum
 import importlib
 import inspect
 import pkgutil
 from pathlib import Path
 
-# The special methods that are no promise of their own.
-PLUMBING = {"__new__", "__repr__", "__getnewargs__", "__reduce__", "__init_subclass__"}
+# Special methods that are no promise of their own.
+PLUMBING = {"__new__", "__repr__", "__getnewargs__", "__reduce__", "__setattr__", "__delattr__"}
 
 
 def parameter_facts(path, function):
@@ -37,10 +38,16 @@ def members_of(cls):
     return members
 
 
+def has_public_parameters(cls, name, method):
+    if name == "__init__":  # Users do not make results, nor what wraps a handle of the extension's.
+        return not dataclasses.is_dataclass(cls) and "_core." not in str(inspect.signature(method))
+    return name in ("__call__", "__dlpack__") or not name.startswith("_")
+
+
 def class_facts(path, cls):
-    for base in cls.__mro__[1:-1]:
-        if not base.__name__.startswith("_") and not base.__module__.startswith("typing"):
-            yield f"{path}: a {base.__name__}"
+    for base in cls.__bases__:
+        if base is not object:
+            yield f"{path}: derives from {base.__name__}"
     if issubclass(cls, enum.Enum):
         yield from (f"{path}.{name}: {member.value}" for name, member in cls.__members__.items())
         return
@@ -51,9 +58,7 @@ def class_facts(path, cls):
         is_special = name.startswith("__") and inspect.isfunction(member) and name not in PLUMBING
         if is_special or not name.startswith("_"):
             yield f"{path}.{name}"
-            # A constructor that takes private objects is not for users.
-            takes_handle = name == "__init__" and "_core." in str(inspect.signature(member))
-            if inspect.isfunction(member) and not takes_handle:
+            if inspect.isfunction(member) and has_public_parameters(cls, name, member):
                 yield from parameter_facts(f"{path}.{name}", member)
 
 

@@ -105,7 +105,7 @@ def test_find_package_knows_whether_there_is_a_compiler(tmp_path):
 
 def test_ctypes(prefix):
     output = run(sys.executable, "-I", "-S", EXAMPLES / "with_ctypes.py", library_in(prefix))
-    assert re.fullmatch(r"\[2.5, 5.0, 7.5\]\nerror: @scale .*2 arguments.*\n", output)
+    assert re.fullmatch(r"\[2.5, 5.0, 7.5\]\nerror: @scale: expected 2 arguments.*\n", output)
 
 
 def test_rust(pkg_config):

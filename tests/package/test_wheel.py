@@ -27,7 +27,9 @@ def python(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("with a space")
     python = folder / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps", wheel)
+    run(
+        sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps", wheel
+    )
     (packages,) = folder.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("platlib"))
     yield python
@@ -44,7 +46,7 @@ def test_its_tag_and_contents(wheel):
     assert {"libruntime/py.typed", "libruntime/_core.pyi"} <= set(names)
     licences = {Path(name).name for name in names if "/licences/" in name}
     assert licences >= {"llvm", "zstd", "libdeflate", "cli11", "nanobind", "robin-map"}
-    assert all(name.startswith("libruntime") and "__pycache__" not in name for name in names)
+    assert all("libruntime" in Path(name).parts[0] and "__pycache__" not in name for name in names)
 
 
 def test_it_compiles_with_its_own_binaries(python):
