@@ -45,7 +45,7 @@ TIDY_FILES = $(filter-out src/compiler/% $(TARGET_FILES),$(filter %.c %.cpp,$(FI
 PYTHON_FILES = $(filter %.py %.pyi,$(FILES))
 
 .PHONY: build demo test test-models test-suite pocl lint format bench sanitize fuzz clean help
-.PHONY: install wheel packages test-packages record-interface
+.PHONY: install wheel packages test-packages record-interface gpu-bundle
 .PHONY: build-packages lint-packages sanitizer-packages
 .NOTPARALLEL:
 
@@ -89,6 +89,9 @@ bench: build .venv/bench-installed ## Time kernels and models beside PyTorch, XL
 	cmake --build build -j $(JOBS) --target bench-programs
 	PYTHONPATH="$(CURDIR)/build/python" PATH="$(CURDIR)/build/bin:$$PATH" \
 	  $(PYTHON) benchmarks/run.py --json build/bench.json $(ARGS)
+
+gpu-bundle: build ## Build build/gpu-bundle, which tests and times a GPU that has only its driver
+	PYTHONPATH=benchmarks $(PYTHON) tools/gpu_bundle/build.py --jobs $(JOBS) $(ARGS)
 
 sanitize: build sanitizer-packages ## Run the C and C++ tests under ASan and UBSan, then TSan
 	$(CONFIGURE_SANITIZED) -B build-asan -DRT_SANITIZE=address,undefined
