@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/host.h"
 #include "runtime/runtime.h"
 #include "support/options.h"
 
@@ -20,9 +21,18 @@ struct Binding {
 
 using Bindings = std::map<std::string, Binding, std::less<>>;
 
+struct CancelRequest {
+  rt_cancel_callback callback = nullptr;
+  void *userData = nullptr;
+};
+
 struct CallLimits {
   int64_t threads = 0; // 0 means every core that the process may use
   uint64_t memory = 0;
+  int64_t timeoutMilliseconds = 0; // 0 means none
+  CancelRequest cancel;
+  /// The address of the host's own stream or queue.
+  std::optional<uintptr_t> stream;
 };
 
 /// What an `rt_options` holds: only what the host has set.
@@ -39,6 +49,11 @@ public:
   void applyTo(CallLimits &limits) const {
     limits.threads = threads_.value_or(limits.threads);
     limits.memory = callMemory_.value_or(limits.memory);
+    limits.timeoutMilliseconds = timeout_.value_or(limits.timeoutMilliseconds);
+    if (cancel.callback)
+      limits.cancel = cancel;
+    if (setsStream_)
+      limits.stream = stream_;
   }
 
   Bindings bindings;
@@ -46,11 +61,15 @@ public:
   void *warningUserData = nullptr;
   rt_progress_callback onProgress = nullptr;
   void *progressUserData = nullptr;
+  CancelRequest cancel;
 
 private:
   OptionSettings settings_;
   std::optional<int64_t> threads_;
   std::optional<uint64_t> callMemory_;
+  std::optional<int64_t> timeout_;
+  bool setsStream_ = false;
+  std::optional<uintptr_t> stream_;
 };
 
 } // namespace rt

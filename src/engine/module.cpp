@@ -40,7 +40,9 @@ Module::Module(Bytes bytes, const Configuration &configuration, std::shared_ptr<
                std::shared_ptr<Device> device)
     : cpu_(std::move(cpu)), bindings_(configuration.bindings) {
   Options options = configuration.options();
-  limits_ = {options.threads, options.maxCallMemory};
+  limits_.threads = options.threads;
+  limits_.memory = options.maxCallMemory;
+  configuration.applyTo(limits_);
   mpiLibrary_ = options.mpiLibrary;
   communicator_ = options.communicator;
   ArtifactView view = viewArtifact(bytes.view);
@@ -96,7 +98,7 @@ void Module::listFunctions() {
     function.results = publicForms(info.signature.results);
     function.changesArguments = std::ranges::any_of(info.signature.arguments, mayChange);
     function.onDevice = deviceProgram_ != nullptr;
-    function.runsHostCode = function.onDevice || callsHost;
+    function.runsHostCode = function.onDevice || callsHost || cpu_->host;
     function.allowsPlainCalls = !function.onDevice && allowsPlainCalls(info.signature);
     if (info.writesGlobals)
       function.globals = GlobalsAccess::Sole;

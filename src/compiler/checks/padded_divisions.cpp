@@ -4,6 +4,8 @@
 //   arith.divsi %a, %b   ->   arith.divsi %a, (%b if linalg.index 0 < the size before, otherwise 1)
 #include "compiler/checks/padded_divisions.h"
 
+#include "compiler/checks/divisions.h"
+
 #include "compiler/checks/check_builder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,9 +18,7 @@ namespace rt::checks {
 namespace {
 
 bool dividesByVariable(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::CeilDivSIOp, arith::CeilDivUIOp,
-             arith::FloorDivSIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-         op->getResult(0).getType().isIntOrIndex() &&
+  return isIntegerDivision(op) && op->getResult(0).getType().isIntOrIndex() &&
          !matchPattern(op->getOperand(1), m_Constant());
 }
 

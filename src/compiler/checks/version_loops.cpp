@@ -7,6 +7,7 @@
 // A comparison of sums of the counter that holds in the first and the last iteration holds in all.
 // Where it does not, the checked copy runs: it fails at the right index, after the right side
 // effects, or not at all if the access was under a condition.
+#include "compiler/checks/divisions.h"
 #include "compiler/checks/passes.h"
 #include "compiler/dialect/rt_dialect.h"
 
@@ -116,8 +117,7 @@ private:
   }
 
   Trend trendOf(Operation *op) {
-    // Upstream calls remainders pure, though they may divide by zero.
-    if (!isPure(op) || op->getNumRegions() != 0 || isa<arith::RemSIOp, arith::RemUIOp>(op))
+    if (!isPure(op) || op->getNumRegions() != 0 || mayFailToDivide(op))
       return Trend::Other;
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return trendOf(x); });
     auto count = [&](Trend trend) { return static_cast<size_t>(llvm::count(operands, trend)); };

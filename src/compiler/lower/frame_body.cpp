@@ -1,8 +1,9 @@
 #include "compiler/lower/frame_body.h"
 
-#include "artifact/abi.h"
+#include "artifact/polling.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/messages.h"
+#include "compiler/lower/polls.h"
 #include "runtime/types.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -138,6 +139,8 @@ private:
       emit.setInsertionPointAfter(call);
       return goOnIfOk(emit, recordedStatus(emit));
     }
+    if (call.getCallee() == kSpendFunction)
+      return rewritePoll(emit, call);
     LLVM::LLVMFuncOp callee = module_.framed.lookup(call.getCalleeAttr().getAttr());
     if (!callee)
       return;
@@ -149,6 +152,32 @@ private:
       call.getResult().replaceAllUsesWith(LLVM::ExtractValueOp::create(emit, returned, 1));
     goOnIfOk(emit, statusOf(emit, returned));
     call.erase();
+  }
+
+  void rewritePoll(Emitter &emit, LLVM::CallOp spend) {
+    Value fuel = emit.load(emit.getI64Type(), frame_, abi::kFuelOffset);
+    fuel = LLVM::SubOp::create(emit, fuel, spend.getOperand(0));
+    emit.store(fuel, frame_, abi::kFuelOffset);
+    Block *empty = function_.addBlock();
+    goOnIf(emit, emit.compare(ICmpPredicate::sge, fuel, emit.i64(0)), empty, {});
+
+    Emitter cold(emit.getLoc(), empty);
+    Value status = LLVM::CallOp::create(cold, pollFunction(), frame_).getResult();
+    LLVM::CondBrOp::create(cold, cold.compare(ICmpPredicate::eq, status, cold.i32(RT_OK)),
+                           spend->getBlock(), ValueRange(), exit(), status, kRarelyFails);
+    spend.erase();
+  }
+
+  LLVM::LLVMFuncOp pollFunction() {
+    auto poll = module_.symbols.lookup<LLVM::LLVMFuncOp>(abi::kPollSymbol);
+    if (!poll) {
+      OpBuilder detached(function_.getContext());
+      poll = LLVM::LLVMFuncOp::create(
+          detached, detached.getUnknownLoc(), abi::kPollSymbol,
+          LLVM::LLVMFunctionType::get(detached.getI32Type(), {frame_.getType()}));
+      module_.symbols.insert(poll);
+    }
+    return poll;
   }
 
   void rewrite(Emitter &emit, LLVM::ReturnOp done) {

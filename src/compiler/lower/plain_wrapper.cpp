@@ -1,6 +1,6 @@
 #include "compiler/lower/plain_wrapper.h"
 
-#include "artifact/abi.h"
+#include "artifact/polling.h"
 #include "compiler/lower/frame_body.h"
 #include "runtime/types.h"
 
@@ -15,7 +15,7 @@ namespace {
 /// `%room`, which has no memory, no callbacks and no other threads.
 constexpr StringLiteral kFindFrame = R"mlir(
 !services = !llvm.array<8 x ptr>
-!frame = !llvm.struct<(ptr, i64, i64, i32)>
+!frame = !llvm.struct<(ptr, i64, i64, i32, i64)>
 
 llvm.func @rt.current_frame() -> !llvm.ptr
 
@@ -80,7 +80,7 @@ llvm.func @rt.find_frame(%room: !llvm.ptr) -> !llvm.ptr {
 )mlir";
 
 // The two services of timers are left out: none is put in code that may be called by address.
-static_assert(sizeof(abi::Services) == (8 + 2) * sizeof(void *) && sizeof(abi::Frame) == 32 &&
+static_assert(sizeof(abi::Services) == (8 + 2) * sizeof(void *) && sizeof(abi::PolledFrame) == 40 &&
                   RT_ERROR_UNAVAILABLE == 11 &&
                   std::string_view(abi::kCurrentFrameSymbol) == "rt.current_frame",
               "kFindFrame spells out abi.h");
@@ -111,7 +111,7 @@ LogicalResult definePlainWrapper(LLVM::LLVMFuncOp plain, LLVM::LLVMFuncOp framed
   emit.setInsertionPointToEnd(plain.addEntryBlock(emit));
   Block *run = plain.addBlock();
   Block *skip = plain.addBlock();
-  Value room = emit.stackSlot(emit.getI8Type(), sizeof(abi::Frame));
+  Value room = emit.stackSlot(emit.getI8Type(), sizeof(abi::PolledFrame));
   Value frame = LLVM::CallOp::create(emit, findFrame, room).getResult();
   Value status = emit.load(emit.getI32Type(), frame, offsetof(abi::Frame, status));
   LLVM::CondBrOp::create(emit, emit.compare(LLVM::ICmpPredicate::eq, status, emit.i32(RT_OK)), run,

@@ -8,6 +8,7 @@
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/frame_body.h"
 #include "compiler/lower/plain_wrapper.h"
+#include "compiler/lower/polls.h"
 #include "compiler/lower/records.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/symbols.h"
@@ -24,7 +25,8 @@ struct Needs {
 
 bool usesFrame(Operation *op) {
   auto call = dyn_cast<LLVM::CallOp>(op);
-  return call ? !call.getCalleeAttr() : isa<ir::RtDialect>(op->getDialect());
+  return call ? !call.getCalleeAttr() || call.getCallee() == kSpendFunction
+              : isa<ir::RtDialect>(op->getDialect());
 }
 
 Needs findNeeds(ModuleOp module, const SymbolTable &symbols) {
@@ -81,6 +83,7 @@ void addFrameToType(LLVM::LLVMFuncOp function) {
 } // namespace
 
 LogicalResult threadFrame(ModuleOp module) {
+  placePolls(module); // here, since whatever polls needs the frame
   FramedModule shared(module);
   const Needs needs = findNeeds(module, shared.symbols);
   SmallVector<LLVM::LLVMFuncOp> framedFunctions;
@@ -103,6 +106,8 @@ LogicalResult threadFrame(ModuleOp module) {
   }
   for (LLVM::LLVMFuncOp framed : framedFunctions)
     rewriteFramedBody(framed, shared);
+  if (Operation *spend = shared.symbols.lookup(kSpendFunction))
+    spend->erase();
   return success();
 }
 

@@ -1,5 +1,6 @@
 #include "engine/call/call.h"
 
+#include "engine/call/call_stack.h"
 #include "engine/call/operands.h"
 #include "engine/call/plain_call.h"
 #include "engine/device/device_call.h"
@@ -8,11 +9,6 @@
 
 namespace rt {
 namespace {
-
-/// With less stack than this to spare, or on a fiber, whose stack is of unknown size, a call moves
-/// to a stack of its own.
-constexpr uintptr_t kLeastStack = uintptr_t{256} << 10;
-constexpr size_t kOwnStackSize = size_t{8} << 20;
 
 [[noreturn, gnu::cold]] void refuseCount(const Signature &signature, const std::string &noun,
                                          const std::vector<Parameter> &expected, size_t given) {
@@ -82,8 +78,7 @@ void checkAndRun(const Function &function, std::span<rt_value> args, std::span<r
     return callWithoutEntry(function, args, results, options);
 
   ThreadState &thread = threadState();
-  uintptr_t here = stackPointer();
-  if (thread.stack.contains(here) && here > thread.stackLimit + kLeastStack) [[likely]] {
+  if (hasStackToSpare(thread)) [[likely]] {
     if (!function.allowsPlainCalls ||
         !tryPlainCall(function, args.data(), results.data(), options, thread))
       runChecked(function, args, results, options, thread, thread.stackLimit);
@@ -92,14 +87,9 @@ void checkAndRun(const Function &function, std::span<rt_value> args, std::span<r
   if (thread.frame)
     return runChecked(function, args, results, options, thread,
                       inheritStackLimit(function, thread));
-
-  BlockPtr stack = function.module->cpu().allocator->allocate(kOwnStackSize);
-  if (!stack)
-    throw std::bad_alloc();
-  auto low = reinterpret_cast<uintptr_t>(stack->data());
-  uintptr_t limit = StackBounds{low, low + kOwnStackSize}.limit();
-  runOnStack(stack->data(), kOwnStackSize,
-             [&] { runChecked(function, args, results, options, thread, limit); });
+  runOnOwnStack(*function.module->cpu().allocator, [&](uintptr_t limit) {
+    runChecked(function, args, results, options, thread, limit);
+  });
 }
 
 } // namespace

@@ -43,6 +43,23 @@ abi::Status Frame::failWithCurrentException(const char *where) {
   }
 }
 
+abi::Status Frame::poll() {
+  if (call.hasFailed())
+    return status = call.status();
+  if (!call.interruption.isPossible())
+    return RT_OK;
+  auto now = Interruption::Clock::now();
+  if (now < thread.nextCheck)
+    return RT_OK;
+  thread.nextCheck = now + Interruption::kInterval;
+  try {
+    call.interruption.check();
+    return RT_OK;
+  } catch (...) {
+    return failWithCurrentException();
+  }
+}
+
 void Call::throwFailure() const { throw Error(static_cast<rt_code>(status()), message_); }
 
 void Call::lockGlobals() {
@@ -54,7 +71,12 @@ void Call::lockGlobals() {
       break;
     }
   }
-  lock->lock(function.globals);
+  if (interruption.isPossible()) {
+    while (!lock->tryLock(function.globals))
+      interruption.check();
+  } else {
+    lock->lock(function.globals);
+  }
   heldLock_ = lock;
   innerLock_.emplace();
 }

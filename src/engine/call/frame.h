@@ -1,7 +1,9 @@
 // The state of a running call, and the part of it that each of its threads has.
 #pragma once
 
-#include "artifact/abi.h"
+#include "artifact/polling.h"
+#include "engine/call/interruption.h"
+#include "engine/host/output.h"
 #include "engine/memory/ledger.h"
 #include "engine/module.h"
 #include "engine/threads/float_mode.h"
@@ -30,6 +32,8 @@ struct ThreadState {
   uintptr_t stackLimit = 0;
   /// Of the innermost call that uses MPI.
   mpi::Session *mpiSession = nullptr;
+  /// Until then, a poll does not check for an interruption.
+  Interruption::Clock::time_point nextCheck;
 };
 
 ThreadState &threadState();
@@ -42,10 +46,10 @@ extern const abi::Services kServices;
 std::string formatFailure(const char *format, const int64_t *values, size_t count = SIZE_MAX);
 
 /// While it lives, it is its thread's innermost frame.
-struct Frame : abi::Frame {
+struct Frame : abi::PolledFrame {
   Frame(Call &call, Ledger &ledger, ThreadState &thread, uintptr_t stackLimit, int64_t threadCount)
-      : abi::Frame{&kServices, stackLimit, threadCount, RT_OK}, call(call), ledger(ledger),
-        thread(thread), outer(std::exchange(thread.frame, this)) {}
+      : abi::PolledFrame{{&kServices, stackLimit, threadCount, RT_OK}, abi::kFullFuel}, call(call),
+        ledger(ledger), thread(thread), outer(std::exchange(thread.frame, this)) {}
   Frame(const Frame &) = delete;
   Frame &operator=(const Frame &) = delete;
   ~Frame() { thread.frame = outer; }
@@ -55,11 +59,15 @@ struct Frame : abi::Frame {
   /// The same for the exception that is being handled, with `where` before its message. An
   /// exception that is not ours is the host's. A thread's cancellation is passed on.
   abi::Status failWithCurrentException(const char *where = nullptr);
+  /// Fails if the call is to stop: it is interrupted, or has failed on another thread.
+  abi::Status poll();
 
   Call &call;
   Ledger &ledger;
   ThreadState &thread;
   Frame *const outer;
+  /// Null until something is printed to the host's log.
+  std::unique_ptr<LineBuffer> printed;
 };
 
 /// A buffer of the caller's in which generated code may build a result.
@@ -80,8 +88,10 @@ public:
       heldLock_->unlock();
   }
 
-  /// Waits until the function may use its module's globals.
+  /// Waits until the function may use its module's globals. Throws an Error if it is interrupted.
   void takeTurn() {
+    if (interruption.isPossible())
+      interruption.check();
     if (function.globals != GlobalsAccess::None)
       lockGlobals();
   }
@@ -94,6 +104,8 @@ public:
   const Function &function;
   Ledger ledger;
   Frame frame;
+  /// A call that a host function makes stops with the one that it is part of.
+  const Interruption interruption;
   /// One for each result, or none at all.
   std::span<OfferedBuffer> offeredBuffers;
   /// Null on the CPU.
@@ -103,9 +115,11 @@ public:
 private:
   friend struct Frame;
 
-  Call(const Function &function, CallLimits limits, ThreadState &thread, uintptr_t stackLimit)
+  Call(const Function &function, const CallLimits &limits, ThreadState &thread,
+       uintptr_t stackLimit)
       : function(function), ledger(*function.module->cpu().allocator, limits.memory),
         frame(*this, ledger, thread, stackLimit, limits.threads),
+        interruption(limits, frame.outer ? &frame.outer->call.interruption : nullptr),
         floatMode_(function.runsHostCode) {}
 
   static CallLimits limitsOf(const Function &function, const Configuration *options) {

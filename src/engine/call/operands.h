@@ -79,8 +79,8 @@ void *const *passArguments(Operands &operands, Call &call, Scratch &scratch);
 /// Records any failure in the call.
 [[gnu::always_inline]] inline void runEntry(Call &call, void *const *argumentSlots,
                                             void *const *resultSlots) {
-  call.takeTurn(); // held to the end, since a result may be a view of a global
   try {
+    call.takeTurn(); // held to the end, since a result may be a view of a global
     if (abi::Status status = call.function.entry(&call.frame, argumentSlots, resultSlots))
       call.frame.fail(status, "the call failed");
   } catch (...) {

@@ -1,7 +1,7 @@
 // What generated code may ask of the engine. None of these throws.
 #include "engine/call/frame.h"
+#include "engine/call/parallel_loop.h"
 #include "engine/host/callback.h"
-#include "engine/threads/loop_pieces.h"
 
 #include <algorithm>
 #include <bit>
@@ -62,61 +62,10 @@ abi::Status fail(abi::Frame *frame, abi::Status code, const char *format, const 
   }
 }
 
-class ParallelLoop final : public ThreadPool::Job {
-public:
-  ParallelLoop(Frame &caller, int64_t count, int64_t seats, abi::Task task, void *captures)
-      : pieces_(count, seats), caller_(caller), task_(task), captures_(captures) {
-    caller_.ledger.share();
-  }
-  ParallelLoop(const ParallelLoop &) = delete;
-  ParallelLoop &operator=(const ParallelLoop &) = delete;
-  ~ParallelLoop() { caller_.ledger.unshare(); }
-
-  void work(int64_t seat) override {
-    Call &call = caller_.call;
-    ThreadState &thread = seat == 0 ? caller_.thread : threadState();
-    Ledger ledger(&caller_.ledger);
-    Frame frame(call, ledger, thread, seat == 0 ? caller_.stackLimit : thread.stackLimit,
-                /*threadCount=*/1);
-    frame.services = caller_.services;
-    try {
-      pieces_.drain(seat, [&](int64_t begin, int64_t end) {
-        if (call.hasFailed())
-          return false;
-        if (abi::Status status = task_(&frame, captures_, begin, end))
-          frame.fail(status, "a task failed");
-        return true;
-      });
-    } catch (...) {
-      frame.failWithCurrentException();
-    }
-  }
-
-private:
-  LoopPieces pieces_;
-  Frame &caller_;
-  abi::Task task_;
-  void *captures_;
-};
-
-abi::Status parallelFor(abi::Frame *frame, int64_t count, abi::Task task, void *captures) {
-  int64_t seats = std::min(count, frame->threadCount);
-  if (seats <= 1)
-    return count > 0 ? task(frame, captures, 0, count) : RT_OK;
-  Call &call = ours(frame).call;
-  try {
-    ParallelLoop loop(ours(frame), count, seats, task, captures);
-    call.function.module->cpu().pool.get().run(loop, seats);
-  } catch (const std::exception &) {
-    ours(frame).failWithCurrentException();
-  }
-  return frame->status = call.status();
-}
-
 abi::Status callImport(abi::Frame *frame, int64_t index, void *const *args, void *const *results) {
   try {
     runCallback(*ours(frame).call.function.module, index, ours(frame).ledger, args, results);
-    return RT_OK;
+    return ours(frame).poll(); // generated code cannot know how long that took
   } catch (...) {
     return ours(frame).failWithCurrentException();
   }
@@ -147,7 +96,14 @@ std::string formatFailure(const char *format, const int64_t *values, size_t coun
   return message;
 }
 
-const abi::Services kServices{allocate,   allocateResult, release,   fail,       parallelFor,
+const abi::Services kServices{allocate,   allocateResult, release,   fail,       runParallelLoop,
                               callImport, launch,         useOnHost, startTimer, stopTimer};
 
 } // namespace rt
+
+/// abi::kPollSymbol.
+extern "C" [[gnu::visibility("default")]] rt::abi::Status __rt_poll(rt::abi::PolledFrame *frame) {
+  frame->fuel = rt::abi::kFullFuel;
+  // Code that the host calls by address, on a thread that is in no call, makes a frame of its own.
+  return frame->services->fail == rt::kServices.fail ? rt::ours(frame).poll() : RT_OK;
+}

@@ -1,8 +1,8 @@
 #include "engine/host/builtin_table.h"
+#include "engine/host/output.h"
 #include "support/error.h"
 
 #include <cmath>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -49,9 +49,9 @@ void addMath(BuiltinTable &table, std::initializer_list<MathFunction<Type>> func
 void failInsteadOfAborting() { throw Error(RT_ERROR_CHECK, "the program called abort"); }
 
 int putLine(const char *text) {
-  int written = std::puts(text);
-  std::fflush(stdout);
-  return written;
+  std::string line = std::string(text) + '\n';
+  printText(line);
+  return static_cast<int>(line.size());
 }
 
 } // namespace

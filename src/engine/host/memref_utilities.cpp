@@ -1,9 +1,11 @@
 // Tests written for mlir-runner match this output, so it is the same to the last space.
 #include "engine/host/builtin_table.h"
 #include "engine/host/number_text.h"
+#include "engine/host/output.h"
 #include "engine/memory/view.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 namespace rt {
@@ -111,7 +113,7 @@ int64_t countDifferences(rt_unranked_memref actual, rt_unranked_memref expected,
   if (actual.rank != expected.rank ||
       (actual.rank != 0 && headerOf(actual).offset != headerOf(expected).offset) ||
       !std::equal(shape, shape + 2 * actual.rank, rt_memref_sizes(expected))) {
-    printText(metadataText(actual) + metadataText(expected), stderr);
+    printText(metadataText(actual) + metadataText(expected), RT_LOG_ERROR_OUTPUT);
     return -1;
   }
   View view = viewOf(actual, size);
@@ -127,7 +129,7 @@ int64_t countDifferences(rt_unranked_memref actual, rt_unranked_memref expected,
     if (!same(got, wanted) && ++differences <= kMostPrinted)
       printText(text(got) + " != " + text(wanted) +
                     " offset = " + std::to_string(headerOf(actual).offset + offset) + "\n",
-                stderr);
+                RT_LOG_ERROR_OUTPUT);
   }
   return differences;
 }

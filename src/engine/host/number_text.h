@@ -5,7 +5,6 @@
 
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <string>
 
 namespace rt {
@@ -43,14 +42,6 @@ inline std::string textOf(Half value) {
 template <typename T>
 std::string textOf(std::complex<T> value) {
   return "(" + textOf(value.real()) + "," + textOf(value.imag()) + ")";
-}
-
-/// Whole lines are flushed, so that they keep their place among what the host prints by other
-/// means.
-inline void printText(std::string_view text, std::FILE *stream = stdout) {
-  std::fwrite(text.data(), 1, text.size(), stream);
-  if (text.ends_with('\n'))
-    std::fflush(stream);
 }
 
 } // namespace rt

@@ -1,5 +1,6 @@
 #include "engine/host/builtin_table.h"
 #include "engine/host/number_text.h"
+#include "engine/host/output.h"
 #include "engine/memory/view.h"
 #include "support/error.h"
 
@@ -99,8 +100,9 @@ void addRunnerUtilities(BuiltinTable &table) {
   table.add("printComma", +[] { printText(", "); });
   table.add("printNewline", +[] { printText("\n"); });
   table.add(
-      "printFlops",
-      +[](double flops) { printText(std::to_string(flops / 1e9) + " GFLOPS\n", stderr); });
+      "printFlops", +[](double flops) {
+        printText(std::to_string(flops / 1e9) + " GFLOPS\n", RT_LOG_ERROR_OUTPUT);
+      });
 
   table.add("rtclock", timeSinceEpoch<std::chrono::duration<double>>);
   table.add("nanoTime", timeSinceEpoch<std::chrono::nanoseconds>);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <new>
 #include <unistd.h>
@@ -32,6 +33,17 @@ uint64_t cacheCeiling() {
 uint64_t nextStagger() {
   static std::atomic<uint32_t> turn = 0;
   return turn.fetch_add(1, std::memory_order_relaxed) % 8 * 7 * abi::kAlignment;
+}
+
+/// The spare bytes at the end let a branch-free check load an element of an empty buffer.
+uint64_t roomFor(uint64_t capacity, uint64_t alignment) {
+  return sizeof(Block) + alignment + capacity + abi::kAlignment;
+}
+
+Block *placeBlock(char *room, uint64_t alignment) {
+  char *data = room + sizeof(Block);
+  data += -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
+  return new (Block::of(data)) Block;
 }
 
 } // namespace
@@ -112,12 +124,12 @@ private:
   uint64_t ceiling_ = cacheCeiling();
 };
 
-Allocator::Allocator() = default;
+Allocator::Allocator(std::shared_ptr<const Host> host)
+    : host_(host && host->table.allocate ? std::move(host) : nullptr) {}
 Allocator::~Allocator() = default;
 
 Block *Allocator::create(uint64_t capacity, uint64_t alignment) {
-  // The spare bytes at the end let a branch-free check load an element of an empty buffer.
-  uint64_t total = sizeof(Block) + alignment + capacity + abi::kAlignment;
+  uint64_t total = roomFor(capacity, alignment);
   Mapping mapping;
   void *heap = nullptr;
   uint64_t stagger = 0;
@@ -130,9 +142,7 @@ Block *Allocator::create(uint64_t capacity, uint64_t alignment) {
   char *start = heap ? static_cast<char *>(heap) : mapping.data();
   if (!start)
     return nullptr;
-  char *data = start + stagger + sizeof(Block);
-  data += -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
-  auto *block = new (Block::of(data)) Block;
+  Block *block = placeBlock(start + stagger, alignment);
   block->capacity_ = capacity;
   block->heap_ = heap;
   block->mapping_ = std::move(mapping);
@@ -150,11 +160,35 @@ void Allocator::destroy(Block *block) noexcept {
   std::free(heap);
 }
 
+/// The memory starts with its own size, for which the header has no room.
+Block *Allocator::createInHostMemory(uint64_t capacity, uint64_t alignment) {
+  size_t total = sizeof total + roomFor(capacity, alignment);
+  auto *start = static_cast<char *>(host_->table.allocate(host_->table.user_data, total));
+  if (!start)
+    return nullptr;
+  std::memcpy(start, &total, sizeof total);
+  Block *block = placeBlock(start + sizeof total, alignment);
+  block->capacity_ = capacity;
+  block->heap_ = start;
+  block->allocator_ = shared_from_this();
+  return block;
+}
+
+void Allocator::returnToHost(Block *block) const noexcept {
+  void *start = block->heap_;
+  size_t total = 0;
+  std::memcpy(&total, start, sizeof total);
+  block->~Block();
+  host_->table.deallocate(host_->table.user_data, start, total);
+}
+
 BlockPtr Allocator::allocate(uint64_t bytes, uint64_t alignment) {
   if (bytes >= kImpossibleSize || alignment >= kImpossibleSize)
     return nullptr;
   Block *block = nullptr;
-  if (bytes <= kLargestUncached || alignment > abi::kAlignment) {
+  if (host_) [[unlikely]] {
+    block = createInHostMemory(bytes, std::max<uint64_t>(alignment, abi::kAlignment));
+  } else if (bytes <= kLargestUncached || alignment > abi::kAlignment) {
     block = create(bytes, std::max<uint64_t>(alignment, abi::kAlignment));
   } else {
     Cache &cache = cache_.get();
@@ -179,6 +213,8 @@ BlockPtr Allocator::allocate(uint64_t bytes, uint64_t alignment) {
 
 void Block::Release::operator()(Block *block) const noexcept {
   if (std::shared_ptr<Allocator> allocator = std::move(block->allocator_)) {
+    if (allocator->host_)
+      return allocator->returnToHost(block);
     try {
       return allocator->cache_.get().give(block);
     } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): a forked child has no cache

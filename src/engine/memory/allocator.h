@@ -1,6 +1,7 @@
 #pragma once
 
 #include "artifact/abi.h"
+#include "engine/host/host.h"
 #include "engine/memory/mapping.h"
 #include "engine/threads/per_process.h"
 #include "runtime/memref.h"
@@ -45,7 +46,7 @@ private:
   /// One of these two holds the memory.
   void *heap_ = nullptr;
   Mapping mapping_;
-  /// Set while a block that may be cached is in use.
+  /// Set while a block that may be cached, or is the host's, is in use.
   std::shared_ptr<Allocator> allocator_;
   std::unique_ptr<int64_t[]> longDescriptor_;
   std::array<int64_t, 15> descriptor_; // up to rank 6
@@ -54,10 +55,10 @@ private:
 using BlockPtr = std::unique_ptr<Block, Block::Release>;
 
 /// A context's memory. It keeps freed blocks, within a bound, so that the next call finds its pages
-/// already mapped. Any thread may use it.
+/// already mapped, unless the memory is the host's. Any thread may use it.
 class Allocator : public std::enable_shared_from_this<Allocator> {
 public:
-  Allocator();
+  explicit Allocator(std::shared_ptr<const Host> host = nullptr);
   ~Allocator();
 
   /// Null if there is no memory. `alignment` must be a power of two.
@@ -69,7 +70,11 @@ private:
 
   static Block *create(uint64_t capacity, uint64_t alignment);
   static void destroy(Block *block) noexcept;
+  Block *createInHostMemory(uint64_t capacity, uint64_t alignment);
+  void returnToHost(Block *block) const noexcept;
 
+  /// Null unless it has an allocator.
+  std::shared_ptr<const Host> host_;
   PerProcess<Cache> cache_;
 };
 

@@ -92,7 +92,7 @@ void Workers::forRanges(int64_t count, int64_t work,
   if (seats <= 1)
     return visit({0, count});
   RangeJob job(count, seats, visit);
-  cpu.pool.get().run(job, seats);
+  cpu.run(job, seats);
 }
 
 } // namespace rt::sparse

@@ -39,6 +39,13 @@ public:
     }
   }
 
+  bool areAllTaken() const {
+    return std::all_of(shares_, shares_ + seats_, [](const Share &share) {
+      Range left = share.range.load(std::memory_order_relaxed);
+      return left.begin == left.end;
+    });
+  }
+
 private:
   static constexpr int64_t kPiecesPerSeat = 16;
 

@@ -26,12 +26,20 @@ public:
 
   /// Returns the first other state that it sees.
   uint32_t waitWhile(uint32_t state) {
-    for (;;) {
-      uint32_t word = spinWhile(state);
+    return waitWhile(state, [] { return false; });
+  }
+
+  /// The same, but it sleeps only a millisecond at a time while `watch` returns true.
+  template <typename Watch>
+  uint32_t waitWhile(uint32_t state, Watch watch) {
+    static constexpr timespec kNap{0, 1000000};
+    for (bool naps = false;;) {
+      uint32_t word = naps ? word_.load(std::memory_order_acquire) : spinWhile(state);
       if ((word & ~kSleeper) != state)
         return word & ~kSleeper;
+      naps = watch();
       if (word_.compare_exchange_strong(word, state | kSleeper, std::memory_order_acq_rel))
-        futex(FUTEX_WAIT_PRIVATE, state | kSleeper);
+        futex(FUTEX_WAIT_PRIVATE, state | kSleeper, naps ? &kNap : nullptr);
     }
   }
 
@@ -57,8 +65,8 @@ private:
     }
   }
 
-  void futex(int operation, uint32_t value) {
-    syscall(SYS_futex, &word_, operation, value, nullptr, nullptr, 0);
+  void futex(int operation, uint32_t value, const timespec *timeout = nullptr) {
+    syscall(SYS_futex, &word_, operation, value, timeout, nullptr, 0);
   }
 
   std::atomic<uint32_t> word_ = 0;

@@ -69,16 +69,16 @@ struct ThreadPool::Worker {
 /// The workers that one caller has hired. They are waited for however the caller leaves.
 class ThreadPool::Team {
 public:
-  Team() = default;
+  explicit Team(Job &job) : job_(job) {}
   Team(const Team &) = delete;
   Team &operator=(const Team &) = delete;
 
-  bool hire(Worker &worker, Job &job, int64_t seat) {
+  bool hire(Worker &worker, int64_t seat) {
     if (worker.hired.load(std::memory_order_relaxed) ||
         worker.hired.exchange(true, std::memory_order_acquire))
       return false;
     worker.teammate = std::exchange(members_, &worker);
-    worker.job = &job;
+    worker.job = &job_;
     worker.seat = seat;
     worker.state.set(Offered);
     return true;
@@ -90,12 +90,13 @@ public:
     while (members_) {
       Worker &worker = *std::exchange(members_, members_->teammate);
       if (!worker.state.replace(Offered, Idle))
-        worker.state.waitWhile(Working);
+        worker.state.waitWhile(Working, [&] { return job_.watch(); });
       worker.hired.store(false, std::memory_order_release);
     }
   }
 
 private:
+  Job &job_;
   Worker *members_ = nullptr;
   uint32_t generation_ = forkGeneration.load(std::memory_order_relaxed);
 };
@@ -125,11 +126,11 @@ void ThreadPool::growTo(int64_t count) {
 void ThreadPool::run(Job &job, int64_t seats) {
   if (wanted_.load(std::memory_order_acquire) < seats - 1)
     growTo(seats - 1);
-  Team team;
+  Team team(job);
   int64_t seat = 1;
   for (Worker *worker = first_.load(std::memory_order_acquire); worker && seat < seats;
        worker = worker->next.load(std::memory_order_acquire))
-    if (team.hire(*worker, job, seat))
+    if (team.hire(*worker, seat))
       ++seat;
   job.work(0);
 }

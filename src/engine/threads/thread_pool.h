@@ -12,8 +12,10 @@ public:
   /// Work that is done in full by any number of its seats, as long as seat 0 is among them.
   class Job {
   public:
-    /// It must not throw on a seat but 0, which is the caller's.
+    /// On the pool's own threads it must not throw. Seat 0 is the caller's.
     virtual void work(int64_t seat) = 0;
+    /// Runs each millisecond while the caller waits for other seats, until it returns false.
+    virtual bool watch() { return false; }
 
   protected:
     ~Job() = default;

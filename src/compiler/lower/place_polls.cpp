@@ -1,0 +1,270 @@
+// Decides where code polls, from an estimate of the ops that each loop and function runs.
+//
+//   a short loop                               nowhere
+//   an innermost loop that walks a buffer      nowhere: the buffer ends it
+//   another loop with a light body             between long stretches of iterations
+//   a loop with a heavy body, or recursion     once each time round
+//
+// It works on branches, since a user's pipeline may have lowered any loop to them.
+
+#include "artifact/polling.h"
+#include "compiler/dialect/rt_dialect.h"
+#include "compiler/lower/polls.h"
+#include "compiler/lower/symbols.h"
+#include "compiler/stages.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/RegionGraphTraits.h"
+#include "llvm/ADT/PostOrderIterator.h"
+
+using namespace mlir;
+
+namespace rt::lower {
+namespace {
+
+/// Next to a body of this many ops, a poll is nothing.
+constexpr int64_t kHeavyBody = 2048;
+constexpr int64_t kGuessedTrips = 64;
+constexpr int64_t kLibmCallWork = 100;
+/// Of a host function, a copy or a launch.
+constexpr int64_t kUnseenWork = abi::kFullFuel / 32;
+/// rt-cpu gives each iteration of a parallel loop at least this much.
+constexpr int64_t kKernelTaskWork = abi::kFullFuel / 16;
+
+/// Ops that no poll has paid for.
+struct Work {
+  int64_t ops = 0;
+  /// False if it holds a guess, or a poll.
+  bool isExact = true;
+
+  Work &operator+=(Work other) {
+    ops = std::min(ops + other.ops, abi::kFullFuel);
+    isExact &= other.isExact;
+    return *this;
+  }
+  Work times(uint64_t trips) const {
+    const auto limited = static_cast<int64_t>(std::min<uint64_t>(trips, abi::kFullFuel));
+    return {std::min(ops * limited, abi::kFullFuel), isExact};
+  }
+};
+
+/// What is left of code that polls for itself.
+constexpr Work kPolledWork{16, false};
+
+enum class Origin : uint8_t { User, Kernel, KernelTask };
+
+/// Plans for all of a function's loops, and only then changes them.
+class LoopPoller {
+public:
+  LoopPoller(Region &body, Origin origin, function_ref<Work(Block *)> workOfBlock)
+      : body_(body), origin_(origin), workOfBlock_(workOfBlock) {
+    loops_.emplace(dominance_.getDomTree(&body));
+    bool changed = false;
+    for (CFGLoop *loop : loops_->getLoopsInPreorder())
+      changed |= addPreheader(*loop);
+    if (changed) {
+      dominance_.invalidate();
+      loops_.emplace(dominance_.getDomTree(&body));
+    }
+  }
+
+  Work run(PollEmitter &polls) {
+    Work work = planIrreducibleCycles();
+    for (Block &block : body_)
+      if (!loops_->getLoopFor(&block))
+        work += workOfBlock_(&block);
+    for (CFGLoop *loop : *loops_)
+      work += plan(*loop);
+
+    for (auto [block, ops] : atEnds_)
+      polls.pollAtEnd(block, ops);
+    for (const Prepaid &one : prepaid_)
+      polls.pollBefore(*one.loop, one.counted, one.workPerTrip, one.extra);
+    for (const Stretched &one : stretched_) {
+      if (one.counted)
+        polls.pollBetweenStretches(*one.loop, *one.counted, one.workPerTrip);
+      else
+        polls.pollOnCountdown(*one.loop, one.workPerTrip);
+    }
+    return work;
+  }
+
+private:
+  struct Prepaid {
+    const CFGLoop *loop;
+    CountedLoop counted;
+    int64_t workPerTrip;
+    int64_t extra;
+  };
+  struct Stretched {
+    const CFGLoop *loop;
+    std::optional<CountedLoop> counted;
+    int64_t workPerTrip;
+  };
+
+  /// A cycle with two ways in is no loop to the analysis.
+  Work planIrreducibleCycles() {
+    Work work;
+    DenseSet<Block *> earlier;
+    for (Block *block : llvm::ReversePostOrderTraversal<Block *>(&body_.front())) {
+      earlier.insert(block);
+      if (llvm::any_of(block->getSuccessors(), [&](Block *next) {
+            return earlier.contains(next) && !dominance_.dominates(next, block);
+          })) {
+        atEnds_.emplace_back(block, kHeavyBody / 8);
+        work += kPolledWork;
+      }
+    }
+    return work;
+  }
+
+  Work plan(const CFGLoop &loop) {
+    const size_t firstPrepaid = prepaid_.size();
+    Work body;
+    for (Block *block : loop.getBlocks())
+      if (loops_->getLoopFor(block) == &loop)
+        body += workOfBlock_(block);
+    for (CFGLoop *inner : loop)
+      body += plan(*inner);
+
+    const std::optional<CountedLoop> counted = CountedLoop::of(loop);
+    const std::optional<uint64_t> trips = counted ? counted->mostTrips() : std::nullopt;
+    Work total = body.times(trips.value_or(kGuessedTrips));
+    total.isExact &= trips.has_value();
+    if (trips && total.ops < abi::kFullFuel)
+      return total;
+
+    // The sizes of a kernel's buffers bound its own loops, and those inside a task are kept bare.
+    if (origin_ != Origin::User && counted && body.ops < kHeavyBody &&
+        (loop.isInnermost() || !loop.isOutermost()) && touchesMemory(loop) &&
+        (body.isExact || !loop.isInnermost()))
+      return total;
+    if (!body.isExact || body.ops >= kHeavyBody) {
+      pollEachIteration(loop, body.ops, MutableArrayRef(prepaid_).drop_front(firstPrepaid));
+      return kPolledWork;
+    }
+
+    if (!loop.isInnermost() || !walksMemory(loop, dominance_))
+      stretched_.push_back({&loop, counted, body.ops});
+    if (!counted || trips || loop.isOutermost())
+      return total;
+    prepaid_.push_back({&loop, *counted, body.ops, 0});
+    return kPolledWork;
+  }
+
+  /// A poll that an inner loop has before it serves too.
+  void pollEachIteration(const CFGLoop &loop, int64_t work, MutableArrayRef<Prepaid> inner) {
+    if (origin_ == Origin::KernelTask && loop.isOutermost())
+      work = std::max(work, kKernelTaskWork);
+    for (Prepaid &one : inner) {
+      if (runsEachIteration(loop, entranceOf(*one.loop)->getBlock(), dominance_)) {
+        one.extra += work;
+        return;
+      }
+    }
+    // After the header's test, if the body starts at one block, so that LLVM can rotate the loop.
+    Block *block = loop.getHeader();
+    for (Block *next : block->getSuccessors())
+      if (loops_->getLoopFor(next) == &loop && runsEachIteration(loop, next, dominance_))
+        block = next;
+    atEnds_.emplace_back(block, work);
+  }
+
+  Region &body_;
+  Origin origin_;
+  function_ref<Work(Block *)> workOfBlock_;
+  DominanceInfo dominance_;
+  std::optional<CFGLoopInfo> loops_;
+  SmallVector<std::pair<Block *, int64_t>> atEnds_;
+  SmallVector<Prepaid> prepaid_;
+  SmallVector<Stretched> stretched_;
+};
+
+/// Visits callees before their callers.
+class ModulePoller {
+public:
+  explicit ModulePoller(ModuleOp module) : symbols_(module), polls_(symbols_) {
+    for (Operation &owner : *module.getBody())
+      forEachReference(&owner, [&](Operation *use, StringAttr name) {
+        if (isa<ir::ParallelForOp>(use) && owner.hasAttr(kKernelAttr))
+          kernelTasks_.insert(symbols_.lookup(name));
+        else if (!isDirectCall(use))
+          calledByAddress_.insert(symbols_.lookup(name));
+      });
+  }
+
+  Work visit(LLVM::LLVMFuncOp function) {
+    if (auto [known, isNew] = work_.try_emplace(function); !isNew) {
+      if (!known->second)
+        recursive_.insert(function);
+      return known->second.value_or(kPolledWork);
+    }
+    // A variadic function whose address is taken has no way to fail.
+    if (function.isVarArg() && calledByAddress_.contains(function))
+      return *(work_[function] = Work{kUnseenWork, false});
+
+    bool calls = false;
+    const auto workOfBlock = [&](Block *block) {
+      Work work;
+      for (Operation &op : *block) {
+        calls |= isa<LLVM::CallOp, LLVM::InvokeOp>(op);
+        work += workOf(&op);
+      }
+      return work;
+    };
+    const Origin origin = kernelTasks_.contains(function)  ? Origin::KernelTask
+                          : function->hasAttr(kKernelAttr) ? Origin::Kernel
+                                                           : Origin::User;
+    Work work = function.getBody().hasOneBlock()
+                    ? workOfBlock(&function.front())
+                    : LoopPoller(function.getBody(), origin, workOfBlock).run(polls_);
+    if (calls && (recursive_.contains(function) || calledByAddress_.contains(function) ||
+                  work.ops == abi::kFullFuel)) {
+      polls_.pollAtEnd(&function.front(), work.ops);
+      work = kPolledWork;
+    }
+    return *(work_[function] = work);
+  }
+
+private:
+  Work workOf(Operation *op) {
+    if (isa<LLVM::ConstantOp, LLVM::PoisonOp, LLVM::InsertValueOp, LLVM::ExtractValueOp>(op))
+      return {};
+    if (auto call = dyn_cast<LLVM::CallOp>(op); call && call.getCalleeAttr()) {
+      auto callee = symbols_.lookup<LLVM::LLVMFuncOp>(call.getCalleeAttr().getAttr());
+      if (callee && !callee.isExternal())
+        return visit(callee);
+      if (!call.getCallee()->starts_with("__rt_"))
+        return {kLibmCallWork};
+    }
+    if (isa<LLVM::MemcpyOp, LLVM::MemmoveOp, LLVM::MemsetOp>(op)) {
+      constexpr uint64_t kBytesPerOp = 16;
+      APInt bytes;
+      if (matchPattern(op->getOperand(2), m_ConstantInt(&bytes)))
+        return Work{1}.times(bytes.getLimitedValue() / kBytesPerOp + 1);
+      return {kUnseenWork, false};
+    }
+    if (isa<LLVM::CallOp, LLVM::InvokeOp, ir::ParallelForOp, ir::CallImportOp, ir::LaunchOp>(op))
+      return {kUnseenWork, false};
+    return {1};
+  }
+
+  SymbolTable symbols_;
+  PollEmitter polls_;
+  DenseSet<Operation *> kernelTasks_;
+  DenseSet<Operation *> calledByAddress_;
+  DenseSet<Operation *> recursive_;
+  /// Empty while the function is being visited.
+  DenseMap<Operation *, std::optional<Work>> work_;
+};
+
+} // namespace
+
+void placePolls(ModuleOp module) {
+  ModulePoller poller(module);
+  for (auto function : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
+    if (!function.isExternal())
+      poller.visit(function);
+}
+
+} // namespace rt::lower
