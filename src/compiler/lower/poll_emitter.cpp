@@ -30,7 +30,7 @@ Block *addBlockLike(Block *header, Block *before) {
 Block *addStretchStart(const CFGLoop &loop) {
   LLVM::BrOp entrance = entranceOf(loop);
   Block *stretch = addBlockLike(loop.getHeader(), loop.getHeader());
-  entrance.setDest(stretch);
+  entrance->setSuccessor(stretch, 0);
   return stretch;
 }
 
