@@ -226,12 +226,18 @@ void Walker::fetchAhead(const Reader &driver, const Index &position, Site site) 
   auto hasGaps = [](const Level &any) { return any.format.format == RT_LEVEL_LOOSE_COMPRESSED; };
   if (llvm::any_of(levels_[driver.pattern], hasGaps))
     return;
-  Index row = coordinateAt(level, min(position + kEntriesAhead, level.count - 1));
+  auto rowAhead = [&](int64_t entries) {
+    return coordinateAt(level, min(position + entries, level.count - 1));
+  };
+  Index row = rowAhead(kEntriesAhead);
   site.coordinates[level.loop] = row;
   site.present = 0;
   for (auto [pattern, levels] : llvm::enumerate(levels_)) {
     if (levels.size() != 2 || levels[0].loop != level.loop || hasCoordinates(levels[0].format))
       continue;
+    // Where a row starts must have arrived before the row can be asked for.
+    if (levels[1].format.format == RT_LEVEL_COMPRESSED)
+      prefetchLines(emit_, levels[1].positions + rowAhead(2 * kEntriesAhead), 1);
     Index first = childrenOf(levels[1], {row, row + 1}).begin;
     prefetchLines(emit_, levels[1].coordinates + first * strideOf(levels[1].format), 2);
     site.cursors[pattern].position = first;
