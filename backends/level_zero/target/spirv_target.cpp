@@ -19,6 +19,7 @@ using namespace llvm;
 namespace rt::backends::level_zero {
 namespace {
 
+using device::MatrixElement;
 using device::Primitive;
 
 /// The one size that every Intel GPU has.
@@ -128,7 +129,45 @@ public:
     return LlvmTarget::obstacleIn(op);
   }
 
+  device::DeviceLimits limits() const override {
+    return {.workgroupMemoryBytes = int64_t{hasWideRegisters() ? 64 : 32} << 10,
+            .registersPerThread = hasWideRegisters() ? 128 : 64,
+            .cores = chip_ == "pvc" ? 128 : 32};
+  }
+
+  /// DPAS, of 8 rows. The earlier chips have it only for subgroups of 8 lanes.
+  std::optional<device::MatrixUnit> matrixUnit(MatrixElement element) const override {
+    if (!hasWideRegisters() || element == MatrixElement::F32 || element == MatrixElement::F64)
+      return std::nullopt;
+    const device::FragmentLayout byColumn{{{0, 1}, {0, 2}, {0, 4}, {0, 8}},
+                                          {{1, 0}, {2, 0}, {4, 0}}};
+    device::MatrixUnit unit{8, kSubgroupSize, 16, byColumn, byColumn, byColumn};
+    unit.b.placeBits.push_back({8, 0});
+    if (element == MatrixElement::I8) {
+      unit.depth = 32;
+      unit.a = {{{0, 2}, {0, 4}, {0, 8}, {0, 16}}, {{0, 1}, {1, 0}, {2, 0}, {4, 0}}};
+      unit.b.placeBits.push_back({16, 0});
+    }
+    return unit;
+  }
+
 protected:
+  SmallVector<Value *> emitMatrixMultiply(IRBuilder<> &builder,
+                                          const device::MatrixOperands &operands) const override {
+    const bool isBytes = operands.element == MatrixElement::I8;
+    const StringRef name = isBytes ? "intel_sub_group_i8_i8_matrix_mad_k32"
+                           : operands.element == MatrixElement::F16
+                               ? "intel_sub_group_f16_f16_matrix_mad_k16"
+                               : "intel_sub_group_bf16_bf16_matrix_mad_k16";
+    Value *a =
+        device::packVector(builder, operands.a, FixedVectorType::get(builder.getInt16Ty(), 8));
+    Value *b = device::packVector(builder, operands.b);
+    Value *c = device::packVector(builder, operands.c);
+    return device::unpackMembers(builder, callBuiltin(builder, name,
+                                                      isBytes ? "Dv8_sDv8_iS0_" : "Dv8_sDv8_iDv8_f",
+                                                      c->getType(), {a, b, c}));
+  }
+
   mlir::LogicalResult lowerVendorOps(mlir::gpu::GPUModuleOp kernels) const override {
     // Upstream knows the layouts of these two chips, and Lunar Lake has Battlemage's.
     return lowerXeGpu(kernels, chip_ == "bmg" || chip_ == "lnl" ? "bmg" : "pvc");
@@ -206,6 +245,9 @@ protected:
   }
 
 private:
+  /// Whether a register holds 16 words, and not 8.
+  bool hasWideRegisters() const { return chip_ == "pvc" || chip_ == "bmg" || chip_ == "lnl"; }
+
   std::string chip_;
 };
 

@@ -1,11 +1,13 @@
 // Code objects of version 5 for AMD GPUs. They need no device library.
 
 #include "linker.h"
+#include "matrix_units.h"
 
 #include "compiler/device/built_in_targets.h"
 #include "compiler/device/llvm_target.h"
 #include "compiler/driver/llvm_optimizer.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -71,7 +73,29 @@ public:
   std::string imageFormat() const override { return "hsaco"; }
   std::string architecture() const override { return chip_; }
 
+  device::DeviceLimits limits() const override {
+    // Those of the largest model.
+    const int64_t cores =
+        StringSwitch<int64_t>(chip_).Case("gfx942", 304).Case("gfx90a", 110).Default(96);
+    return {.workgroupMemoryBytes = int64_t{64} << 10,
+            .registersPerThread = 256,
+            .cores = cores,
+            .loadsUnaligned = true};
+  }
+
+  std::optional<device::MatrixUnit> matrixUnit(device::MatrixElement element) const override {
+    return matrixUnitOf(chip_, element);
+  }
+
 protected:
+  SmallVector<Value *> emitMatrixMultiply(IRBuilder<> &builder,
+                                          const device::MatrixOperands &operands) const override {
+    // With half of the registers, the sums stay in those that all instructions can reach.
+    if (subgroupSize() == 64)
+      builder.GetInsertBlock()->getParent()->addFnAttr("amdgpu-waves-per-eu", "2");
+    return emitMatrixInstruction(builder, chip_, operands);
+  }
+
   Expected<std::unique_ptr<TargetMachine>> createMachine() const override {
     static std::once_flag initialized;
     std::call_once(initialized, [] {

@@ -49,6 +49,7 @@ public:
   const LoopNest &nest() const { return nest_; }
   /// The buffer of the original program; null for a `linalg.index`.
   mlir::Value bufferOf(unsigned access) const { return keys_[access].first; }
+  unsigned accessOf(mlir::OpOperand &operand) const { return operandAccesses_.at(&operand); }
   /// The accesses that the root makes on each step.
   llvm::ArrayRef<unsigned> inputs() const { return inputs_; }
   /// The access that should be walked in memory order.
@@ -90,6 +91,8 @@ public:
   void finish(Point point, const Values &accumulators) const;
   /// The same for accumulators that began at the combiners' identities.
   void mergeAndFinish(const Point &point, const Values &partials) const;
+  /// What `mergeAndFinish` would store in `buffer`. It stores nothing.
+  mlir::Value resultIn(mlir::Value buffer, Point point, const Values &partials) const;
 
   /// Whether every op in the body has a vector form, and none can fail.
   static bool vectorizes(mlir::linalg::GenericOp op);
@@ -109,7 +112,7 @@ private:
   mlir::IRMapping evaluateFirstLane(mlir::linalg::GenericOp op, const Point &point,
                                     const Spreads &spreads) const;
   Values evaluateLaneByLane(mlir::linalg::GenericOp op, const Point &point) const;
-  unsigned accessOf(mlir::OpOperand &operand) const { return operandAccesses_.at(&operand); }
+  void runAfterRoot(Point &point, const Values &accumulators) const;
 
   Emitter &emit_;
   graph::FusedOps ops_;

@@ -1,6 +1,7 @@
 #include "compiler/device/llvm_target.h"
 
 #include "compiler/device/legalize/steps.h"
+#include "compiler/dialect/tile_ops.h"
 #include "compiler/driver/fatal_errors.h"
 #include "compiler/lower/steps.h"
 #include "compiler/math/passes.h"
@@ -41,6 +42,7 @@ LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
   lower::rollVectors(module, kMostUnrolledLanes);
   legalize::lowerGpuOps(module, model);
   legalize::lowerMemory(module, model);
+  legalize::lowerTileOps(module);
   if (failed(legalize::expandMath(module)) || failed(lower::lowerVectors(module)))
     return failure();
   legalize::unrollVectors(module);
@@ -56,11 +58,42 @@ LogicalResult lowerKernelBodies(ModuleOp module, const ChipModel &model) {
   return lower::convertToLlvm(module);
 }
 
+SmallVector<llvm::Function *> matrixFunctionsOf(llvm::Module &module) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(module), [](llvm::Function *function) {
+    return function->getName().starts_with(legalize::kMatrixFunctionPrefix);
+  });
+}
+
 } // namespace
+
+llvm::Value *packVector(llvm::IRBuilder<> &builder, ArrayRef<llvm::Value *> scalars,
+                        llvm::Type *type) {
+  llvm::Value *vector = scalars.front();
+  if (scalars.size() > 1) {
+    vector = llvm::PoisonValue::get(llvm::FixedVectorType::get(vector->getType(), scalars.size()));
+    for (auto [position, scalar] : llvm::enumerate(scalars))
+      vector = builder.CreateInsertElement(vector, scalar, builder.getInt32(position));
+  }
+  return type ? builder.CreateBitCast(vector, type) : vector;
+}
+
+SmallVector<llvm::Value *> unpackMembers(llvm::IRBuilder<> &builder, llvm::Value *whole) {
+  auto *vector = dyn_cast<llvm::FixedVectorType>(whole->getType());
+  const unsigned count =
+      vector ? vector->getNumElements() : whole->getType()->getStructNumElements();
+  return llvm::map_to_vector(llvm::seq(count), [&](unsigned position) {
+    return vector ? builder.CreateExtractElement(whole, builder.getInt32(position))
+                  : builder.CreateExtractValue(whole, position);
+  });
+}
 
 bool LlvmTarget::supports(Type number) const { return legalize::isSupported(number, model_); }
 
 std::optional<std::string> LlvmTarget::obstacleIn(Operation *op) const {
+  if (auto multiply = dyn_cast<ir::MatrixMultiplyOp>(op);
+      multiply && (multiply.getElement() > llvm::to_underlying(MatrixElement::F64) ||
+                   !matrixUnit(static_cast<MatrixElement>(multiply.getElement()))))
+    return "this GPU has no matrix unit for these operands";
   return legalize::obstacleIn(op, model_);
 }
 
@@ -91,6 +124,31 @@ void LlvmTarget::replacePrimitives(llvm::Module &module) const {
   placeholder->eraseFromParent();
 }
 
+void LlvmTarget::replaceMatrixMultiplies(llvm::Module &module) const {
+  for (llvm::Function *placeholder : matrixFunctionsOf(module)) {
+    for (llvm::User *user : llvm::make_early_inc_range(placeholder->users())) {
+      auto *call = cast<llvm::CallInst>(user);
+      llvm::IRBuilder<> builder(call);
+      const SmallVector<llvm::Value *> all(call->args());
+      const auto number = [&](unsigned at) {
+        return cast<llvm::ConstantInt>(all[at])->getZExtValue();
+      };
+      const unsigned sums = call->getType()->getStructNumElements();
+      const ArrayRef<llvm::Value *> words = ArrayRef(all).drop_front(2).drop_back(sums);
+      const SmallVector<llvm::Value *> results = emitMatrixMultiply(
+          builder, {static_cast<MatrixElement>(number(0)), words.take_front(number(1)),
+                    words.drop_front(number(1)), ArrayRef(all).take_back(sums)});
+      for (llvm::User *reader : llvm::make_early_inc_range(call->users())) {
+        auto *member = cast<llvm::ExtractValueInst>(reader);
+        member->replaceAllUsesWith(results[member->getIndices().front()]);
+        member->eraseFromParent();
+      }
+      call->eraseFromParent();
+    }
+    placeholder->eraseFromParent();
+  }
+}
+
 llvm::Expected<KernelImage> LlvmTarget::generate(llvm::Module &module, llvm::TargetMachine &machine,
                                                  StringRef textFormat) const {
   auto handler = std::make_unique<FirstBackEndError>();
@@ -102,7 +160,10 @@ llvm::Expected<KernelImage> LlvmTarget::generate(llvm::Module &module, llvm::Tar
   if (llvm::verifyModule(module, &stream))
     return llvm::createStringError("the generated LLVM IR is invalid: " + bytes.substr(0, 2000));
   replacePrimitives(module);
+  for (llvm::Function *placeholder : matrixFunctionsOf(module))
+    placeholder->setConvergent();
   legalize::scalarize(module, model_);
+  replaceMatrixMultiplies(module);
   if (llvm::Error error = finish(module, machine))
     return error;
   if (textFormat == "llvm") {
@@ -110,10 +171,12 @@ llvm::Expected<KernelImage> LlvmTarget::generate(llvm::Module &module, llvm::Tar
     return KernelImage{std::string(bytes), ""};
   }
 
+  // A back end with no object format writes text, which is then packaged.
+  const bool asText = !textFormat.empty() || !machine.getTarget().hasMCAsmBackend();
   llvm::legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr,
-                                  textFormat.empty() ? llvm::CodeGenFileType::ObjectFile
-                                                     : llvm::CodeGenFileType::AssemblyFile))
+                                  asText ? llvm::CodeGenFileType::AssemblyFile
+                                         : llvm::CodeGenFileType::ObjectFile))
     return llvm::createStringError("LLVM cannot emit code for this target");
   passes.run(module);
   if (!backEndError.empty())

@@ -1,5 +1,6 @@
 // What the targets share that go through an LLVM back end. A subclass sees only LLVM IR, in which
-// all values are scalars: i1 to i64, half, float, double and pointers.
+// all values are scalars: i1 to i64, half, float, double and pointers. Only a wide load or store
+// has a vector, of two or four i32.
 #pragma once
 
 #include "compiler/device/target.h"
@@ -34,6 +35,21 @@ enum class Primitive : uint8_t {
   Barrier,
 };
 
+/// One lane's share of the operands of a matrix instruction, in the order of their places.
+struct MatrixOperands {
+  MatrixElement element;
+  /// The elements' bits, packed into i32 from the lowest bits on. An f64 takes two.
+  llvm::ArrayRef<llvm::Value *> a, b;
+  /// Each is a float, a double or an i32.
+  llvm::ArrayRef<llvm::Value *> c;
+};
+
+/// The scalars as one vector, whose bits are then given `type` unless that is null.
+llvm::Value *packVector(llvm::IRBuilder<> &builder, llvm::ArrayRef<llvm::Value *> scalars,
+                        llvm::Type *type = nullptr);
+/// The members of a vector or a struct.
+llvm::SmallVector<llvm::Value *> unpackMembers(llvm::IRBuilder<> &builder, llvm::Value *whole);
+
 class LlvmTarget : public Target {
 public:
   explicit LlvmTarget(const ChipModel &model) : model_(model) {}
@@ -54,6 +70,11 @@ protected:
   virtual void markKernel(llvm::Function &kernel, llvm::ArrayRef<int32_t> blockSize) const = 0;
   virtual llvm::Value *emitPrimitive(llvm::IRBuilder<> &builder, Primitive primitive,
                                      llvm::Value *first, llvm::Value *second) const = 0;
+  /// The instruction of `matrixUnit(operands.element)`. Returns the sums, as `operands.c` has them.
+  virtual llvm::SmallVector<llvm::Value *> emitMatrixMultiply(llvm::IRBuilder<> &,
+                                                              const MatrixOperands &) const {
+    return {};
+  }
   /// Is held while code is generated, for a back end that threads cannot share.
   virtual std::unique_lock<std::mutex> takeBackEnd() const { return {}; }
   /// The last changes before code generation.
@@ -66,6 +87,7 @@ protected:
 
 private:
   void replacePrimitives(llvm::Module &module) const;
+  void replaceMatrixMultiplies(llvm::Module &module) const;
   llvm::Expected<KernelImage> generate(llvm::Module &module, llvm::TargetMachine &machine,
                                        llvm::StringRef textFormat) const;
 

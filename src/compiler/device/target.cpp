@@ -10,12 +10,15 @@ namespace rt::device {
 namespace {
 
 constexpr StringLiteral kTargetAttr = "rt.gpu_target";
+constexpr StringLiteral kMatrixUnitsAttr = "rt.matrix_units";
 
-StringAttr targetNameOf(Operation *op) {
+StringAttr outermostText(Operation *op, StringRef name) {
   while (Operation *parent = op->getParentOp())
     op = parent;
-  return op->getAttrOfType<StringAttr>(kTargetAttr);
+  return op->getAttrOfType<StringAttr>(name);
 }
+
+StringAttr targetNameOf(Operation *op) { return outermostText(op, kTargetAttr); }
 
 /// Null if `op` has none.
 Type unsupportedNumberIn(Operation *op, const Target &target) {
@@ -58,6 +61,18 @@ std::unique_ptr<Target> targetOf(Operation *op) {
 
 void attachTarget(ModuleOp module, StringRef name) {
   module->setAttr(kTargetAttr, StringAttr::get(module.getContext(), name));
+}
+
+void allowMatrixUnits(ModuleOp module, StringRef which) {
+  module->setAttr(kMatrixUnitsAttr, StringAttr::get(module.getContext(), which));
+}
+
+std::optional<MatrixUnit> allowedMatrixUnit(Operation *op, const Target &target,
+                                            MatrixElement element) {
+  const StringAttr option = outermostText(op, kMatrixUnitsAttr);
+  const StringRef which = option ? option.getValue() : "verified";
+  std::optional<MatrixUnit> unit = target.matrixUnit(element);
+  return unit && which != "none" && (unit->isVerified || which == "all") ? unit : std::nullopt;
 }
 
 LogicalResult refuseUnsupportedTypes(Operation *code, const Target &target) {

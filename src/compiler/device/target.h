@@ -2,6 +2,7 @@
 #pragma once
 
 #include "artifact/artifact.h"
+#include "compiler/device/matrix_unit.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -17,6 +18,9 @@ public:
   virtual std::string imageFormat() const = 0;
   virtual std::string architecture() const = 0;
   virtual int64_t subgroupSize() const = 0;
+  virtual DeviceLimits limits() const { return {}; }
+  /// Nothing if it has no unit for such operands.
+  virtual std::optional<MatrixUnit> matrixUnit(MatrixElement) const { return std::nullopt; }
 
   /// Whether kernels can hold numbers of this integer, float or complex type.
   virtual bool supports(mlir::Type number) const = 0;
@@ -36,6 +40,12 @@ std::unique_ptr<Target> createTarget(llvm::StringRef name, std::string &why);
 /// The target that the module around `op` is compiled for; null if that is a CPU.
 std::unique_ptr<Target> targetOf(mlir::Operation *op);
 void attachTarget(mlir::ModuleOp module, llvm::StringRef name);
+
+/// Takes the value of the option `matrix_units`.
+void allowMatrixUnits(mlir::ModuleOp module, llvm::StringRef which);
+/// The target's unit, if the options of the module around `op` allow it.
+std::optional<MatrixUnit> allowedMatrixUnit(mlir::Operation *op, const Target &target,
+                                            MatrixElement element);
 
 /// Reports the first op in `code` that uses numbers of a type that its target lacks.
 mlir::LogicalResult refuseUnsupportedTypes(mlir::Operation *code, const Target &target);

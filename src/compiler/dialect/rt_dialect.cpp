@@ -1,5 +1,7 @@
 #include "compiler/dialect/rt_dialect.h"
 
+#include "compiler/dialect/tile_ops.h"
+
 #include "mlir/IR/Matchers.h"
 
 #include "rt_dialect.cpp.inc"
@@ -15,6 +17,7 @@ void RtDialect::initialize() {
 #define GET_OP_LIST
 #include "rt_ops.cpp.inc"
       >();
+  addOperations<LoadWordsOp, StoreWordsOp, MisalignmentOp, MatrixMultiplyOp>();
 }
 
 LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {

@@ -131,8 +131,10 @@ void attachPlan(Session &session, const VariantPlan &plan) {
   ModuleOp module = session.module;
   Settings settings{plan.host.model, options.strictFp, options.checks, isReference(options)};
   settings.subgroupSize = plan.subgroupSize;
-  if (plan.gpu)
+  if (plan.gpu) {
     device::attachTarget(module, plan.name);
+    device::allowMatrixUnits(module, options.matrixUnits);
+  }
   settings.attachTo(module);
   if (options.profile)
     module->setAttr(profile::kProfileAttr, UnitAttr::get(session.context()));

@@ -5,6 +5,7 @@
 //   %y = linalg.generic ins(%x, %t) { mul, add }    ==>    %y = linalg.generic ins(%x, %w) { mul,
 //   add }
 
+#include "compiler/device/target.h"
 #include "compiler/graph/kernels.h"
 #include "compiler/graph/rewrites.h"
 
@@ -30,6 +31,14 @@ bool touchesMemory(GenericOp op) {
   });
 }
 
+/// A GPU's matrix unit takes the narrow floats as they are, and sums in f32.
+bool widensForMatrixUnit(GenericOp producer, GenericOp consumer) {
+  auto cast = dyn_cast<arith::ExtFOp>(producer.getBody()->front());
+  return cast && bodySize(producer) == 1 &&
+         isa<Float16Type, BFloat16Type>(cast.getIn().getType()) && cast.getType().isF32() &&
+         reusesInputs(consumer) && device::targetOf(consumer);
+}
+
 bool isWorthFusing(OpOperand &operand) {
   auto consumer = cast<GenericOp>(operand.getOwner());
   auto producer = operand.get().getDefiningOp<GenericOp>();
@@ -38,7 +47,7 @@ bool isWorthFusing(OpOperand &operand) {
       producer.payloadUsesValueFromOperand(producer.getDpsInitOperand(0)) ||
       touchesMemory(producer) || !isQuietBetween(producer, consumer))
     return false;
-  if (bodySize(producer) == 0)
+  if (bodySize(producer) == 0 || widensForMatrixUnit(producer, consumer))
     return true;
   return producer->hasOneUse() && consumer.getMatchingIndexingMap(&operand).isPermutation() &&
          producer->getNumOperands() + consumer->getNumOperands() <= kMaxOperands &&

@@ -1,6 +1,7 @@
 #include "compiler/graph/kernels.h"
 
 #include "compiler/graph/attention.h"
+#include "compiler/graph/online_attention.h"
 #include "compiler/graph/overlap.h"
 #include "compiler/graph/rewrites.h"
 
@@ -198,7 +199,7 @@ bool appendOnSameRows(Kernel &kernel, const FusedOps &part) {
 }
 
 /// Makes one kernel of the last three, if they are an attention.
-void joinAttention(SmallVectorImpl<Kernel> &kernels) {
+void joinAttention(SmallVectorImpl<Kernel> &kernels, Fusion fusion) {
   ArrayRef<Kernel> last = ArrayRef(kernels).take_back(3);
   if (last.size() < 3 || !isProduct(last[0]) || isProduct(last[1]) || !isProduct(last[2]) ||
       last[0].parts.size() > 1 || llvm::none_of(last[1].ops(), exponentiates) ||
@@ -207,7 +208,8 @@ void joinAttention(SmallVectorImpl<Kernel> &kernels) {
   SmallVector<FusedOps> parts;
   for (const Kernel &kernel : last)
     llvm::append_range(parts, kernel.parts);
-  if (std::optional<Kernel> joined = joinOnRows(parts)) {
+  if (std::optional<Kernel> joined = joinOnRows(parts);
+      joined && (fusion == Fusion::Attention || matchOnlineAttention(*joined))) {
     kernels.pop_back_n(2);
     kernels.back() = *joined;
   }
@@ -228,8 +230,8 @@ SmallVector<Kernel, 0> formKernelsOfRun(ArrayRef<GenericOp> ops, Fusion fusion) 
   for (const FusedOps &group : groups) {
     if (kernels.empty() || !appendOnSameRows(kernels.back(), group))
       kernels.push_back({{group}});
-    if (fusion == Fusion::Attention)
-      joinAttention(kernels);
+    if (fusion == Fusion::Attention || fusion == Fusion::OnlineAttention)
+      joinAttention(kernels, fusion);
   }
   return kernels;
 }

@@ -49,6 +49,8 @@ enum class Fusion : uint8_t {
   Rows,
   /// Also the two products around a softmax.
   Attention,
+  /// The same, but only where the softmax may be online.
+  OnlineAttention,
 };
 
 /// The kernels of a block, in order. Each may run in the place of its last op, provided that its

@@ -7,6 +7,7 @@
 
 #include "compiler/graph/constant_data.h"
 #include "compiler/graph/kernels.h"
+#include "compiler/graph/products.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/settings.h"
 
@@ -72,22 +73,12 @@ bool isKnownFinite(Value weights) {
   return true;
 }
 
+/// Whether it adds up the products of its first input with its second, as they are.
 bool sumsProducts(GenericOp op) {
-  auto withoutCast = [](Value value) {
-    Operation *cast = value.getDefiningOp();
-    return isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(cast)
-               ? cast->getOperand(0)
-               : value;
-  };
-  Block &body = *op.getBody();
-  Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
-  if (!isa_and_nonnull<arith::AddFOp, arith::AddIOp>(sum) ||
-      !llvm::is_contained(sum->getOperands(), body.getArgument(2)))
-    return false;
-  Operation *product = sum->getOperand(sum->getOperand(0) == body.getArgument(2)).getDefiningOp();
-  return isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product) && !op.hasIndexSemantics() &&
-         withoutCast(product->getOperand(0)) == body.getArgument(0) &&
-         withoutCast(product->getOperand(1)) == body.getArgument(1);
+  auto factors = factorsOf(op);
+  return factors && op.getNumDpsInputs() == 2 && !op.hasIndexSemantics() &&
+         (*factors)[0].operand == op.getDpsInputOperand(0) && !(*factors)[0].hasZeroPoint &&
+         !(*factors)[1].hasZeroPoint;
 }
 
 /// A dimension along which the image is spread, and the window slides one step at a time.

@@ -21,6 +21,7 @@ const Opcodes &opcodes() {
     addScalarOps(*all);
     addIntegerOps(*all);
     addFloatOps(*all);
+    addMatrixOps(*all);
     addMemoryOps(*all);
     return all;
   }();

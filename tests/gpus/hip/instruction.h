@@ -76,6 +76,7 @@ using Opcodes = std::unordered_map<std::string, Handler>;
 void addScalarOps(Opcodes &opcodes);
 void addIntegerOps(Opcodes &opcodes);
 void addFloatOps(Opcodes &opcodes);
+void addMatrixOps(Opcodes &opcodes);
 void addMemoryOps(Opcodes &opcodes);
 
 /// One entry for each word of `code`, empty where no instruction starts. Throws a Fault that lists
