@@ -34,7 +34,8 @@ def test_generated_softmax():
 @pytest.mark.parametrize("schedule", [None, "matmul_i32_pad_promote.schedule.mlir"])
 def test_matmul_generated_or_mapped(schedule):
     options = {"schedule": WORKLOADS / schedule} if schedule else {}
-    f, ir = as_kernels(WORKLOADS / "matmul_i32.mlir", 1, **options)
+    # The generated kernel has so few tiles that it splits the depth, and merges the parts.
+    f, ir = as_kernels(WORKLOADS / "matmul_i32.mlir", 1 if schedule else 2, **options)
     assert SHARED in ir and "gpu.barrier" in ir and "scf.forall" not in ir
     assert not schedule or PRIVATE in ir
     a, b = (rng.integers(-(2**31), 2**31, shape, np.int32) for shape in [(128, 256), (256, 512)])

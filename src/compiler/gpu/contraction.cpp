@@ -1,177 +1,300 @@
-// A workgroup computes a tile of up to 64 by 64 results. It copies a slab of each operand to
-// workgroup memory, and each of its 16 by 16 threads keeps up to 4 by 4 sums in registers.
+// A workgroup computes a tile of the results. While it multiplies one slab of each operand from
+// workgroup memory, the next is on its way from device memory. A convolution is the same product,
+// with axes of several loops. If the tiles are too few to fill the GPU, the depth is split too, and
+// a second launch merges the parts in order.
 
 #include "compiler/codegen/memory_ops.h"
+#include "compiler/gpu/byte_offsets.h"
 #include "compiler/gpu/kernels.h"
-#include "compiler/gpu/workgroup.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "compiler/gpu/slab.h"
+#include "compiler/gpu/tile_product.h"
+#include "compiler/gpu/tile_results.h"
+#include "compiler/graph/products.h"
 
 using namespace mlir;
 
 namespace rt::codegen::grid {
 namespace {
 
-constexpr int64_t kThreadsPerSide = 16;
-constexpr int64_t kSlabDepth = 16;
-constexpr int64_t kMaxPerThread = 4;
-static_assert(kThreadsPerSide * kThreadsPerSide == kWorkgroupThreads);
+constexpr int64_t kLeastSlabsInPart = 8;
+/// Workgroups that run at the same time then share more of both operands in the cache.
+constexpr int64_t kTileRowsInBand = 8;
 
 /// An operand, and the loops that only it moves along: the rows, or the columns.
 struct Side {
   unsigned access = 0;
   Loops loops;
   Index count;
-  int64_t perThread = 1;
-
-  int64_t tile() const { return perThread * kThreadsPerSide; }
-  /// One more than the tile, so that a column of the slab lies in different banks.
-  int64_t slabStride() const { return tile() + 1; }
+  /// Its `operand` is null unless the formula sums products.
+  graph::ProductFactor factor;
 };
+
+/// The formula as `batch` products of matrices.
+struct Product {
+  Product(const Formula &formula, linalg::GenericOp root) : nest(formula.nest()) {
+    rows.access = formula.inputs()[0];
+    columns.access = formula.inputs()[1];
+    if (auto factors = graph::factorsOf(root))
+      for (const graph::ProductFactor &factor : *factors)
+        (formula.accessOf(*factor.operand) == rows.access ? rows : columns).factor = factor;
+    Loops outputs = nest.merge(nest.inMemoryOrder(nest.parallelLoops(), formula.mainOutput()));
+    // Neighbouring threads store neighbouring columns, so those should be neighbours in the result.
+    if (!outputs.empty() && nest.stride(columns.access, outputs.back()).is(0))
+      std::swap(rows, columns);
+    for (unsigned loop : outputs)
+      (nest.stride(columns.access, loop).is(0) ? rows.loops
+       : nest.stride(rows.access, loop).is(0)  ? columns.loops
+                                               : batch)
+          .push_back(loop);
+    depth = nest.merge(nest.inMemoryOrder(nest.reductionLoops(), formula.largestInput(nest)));
+    for (Side *side : {&rows, &columns})
+      side->count = nest.volume(side->loops);
+  }
+
+  bool sumsProducts() const { return rows.factor.operand && columns.factor.operand; }
+  bool hasZeroPoints() const { return rows.factor.hasZeroPoint || columns.factor.hasZeroPoint; }
+  Operand operandOf(const Side &side, const LoopNest &part) const {
+    return {part, side.access, side.loops, depth};
+  }
+
+  LoopNest nest;
+  Side rows, columns;
+  Loops batch, depth;
+};
+
+ContractionRequest requestFor(const Formula &formula, const Product &product,
+                              const Machine &machine) {
+  const Operand left = product.operandOf(product.rows, product.nest);
+  const Operand right = product.operandOf(product.columns, product.nest);
+  ContractionRequest request{
+      machine.request({left.element(), right.element()}, formula.accumulatorTypes().front()),
+      left.shapeOn(machine, /*guessesDepth=*/true), right.shapeOn(machine, /*guessesDepth=*/false)};
+  request.batch = product.nest.volume(product.batch).estimate();
+  request.rows = plannedSize(product.rows.count);
+  request.columns = plannedSize(product.columns.count);
+  request.depth = plannedSize(product.nest.volume(product.depth));
+  if (!product.sumsProducts())
+    request.unit.reset();
+  // Only zeros that are multiplied as they are can fill up the last slab.
+  request.stepsSingly = !request.unit && (!product.sumsProducts() || product.hasZeroPoints());
+  request.sumsOperands = request.unit && (ByteOffsets::isNeededFor(product.rows.factor) ||
+                                          ByteOffsets::isNeededFor(product.columns.factor));
+  return request;
+}
 
 class ContractionEmitter {
 public:
-  ContractionEmitter(Emitter &emit, const Formula &formula)
-      : emit_(emit), formula_(formula), nest_(formula.nest()) {
-    rows_.access = formula.inputs()[0];
-    columns_.access = formula.inputs()[1];
-    Loops outputs = nest_.merge(nest_.inMemoryOrder(nest_.parallelLoops(), formula.mainOutput()));
-    // Neighbouring threads take neighbouring columns, so those should be neighbours in the result.
-    if (!outputs.empty() && nest_.stride(columns_.access, outputs.back()).is(0))
-      std::swap(rows_, columns_);
-    for (unsigned loop : outputs)
-      (nest_.stride(columns_.access, loop).is(0) ? rows_.loops
-       : nest_.stride(rows_.access, loop).is(0)  ? columns_.loops
-                                                 : batch_)
-          .push_back(loop);
-    depth_ = nest_.merge(nest_.inMemoryOrder(nest_.reductionLoops(), formula.largestInput(nest_)));
-    for (Side *side : {&rows_, &columns_}) {
-      side->count = nest_.volume(side->loops);
-      while (side->perThread < kMaxPerThread &&
-             side->count.estimate() > static_cast<double>(side->tile()))
-        side->perThread *= 2;
-    }
-  }
-
-  bool reusesBothOperands() const { return !rows_.loops.empty() && !columns_.loops.empty(); }
+  ContractionEmitter(Emitter &emit, const Formula &formula, const Product &product,
+                     const Machine &machine)
+      : emit_(emit), formula_(formula), product_(product), machine_(machine),
+        request_(requestFor(formula, product, machine)), tiles_(planContractionTiles(request_)),
+        sumType_(formula.accumulatorTypes().front()), depth_(product.nest.volume(product.depth)),
+        batch_(product.nest.volume(product.batch)),
+        tilesDown_(ceilDiv(product.rows.count, tiles_.product.shape.rows)),
+        tilesAcross_(ceilDiv(product.columns.count, tiles_.product.shape.columns)) {}
 
   void emit() {
-    Index tilesAcross = ceilDiv(columns_.count, columns_.tile());
-    Index tiles = tilesAcross * ceilDiv(rows_.count, rows_.tile());
-    Workgroup::launch(emit_, nest_.volume(batch_) * tiles, kWorkgroupThreads,
-                      [&](Workgroup &workgroup, const Index &number) {
-                        Index tile = batch_.empty() ? number : number % tiles;
-                        emitTile(workgroup, nest_.at(batch_, number / tiles),
-                                 tile / tilesAcross * rows_.tile(),
-                                 tile % tilesAcross * columns_.tile());
+    Index tiles = batch_ * tilesDown_ * tilesAcross_;
+    Index parts = max(
+        min(machine_.limits().cores / tiles, depth_ / (tiles_.left.depth * kLeastSlabsInPart)), 1);
+    if (parts.is(1))
+      return launchTiles(parts, {});
+    Index outputs = batch_ * product_.rows.count * product_.columns.count;
+    emit_.withScratch(sumType_, emit_.selectLess(1, parts, parts * outputs, 1),
+                      [&](const Pointer &partials) {
+                        launchTiles(parts, partials);
+                        emit_.ifLess(1, parts, [&] { launchMerge(parts, outputs, partials); });
                       });
   }
 
 private:
-  /// Past an edge it copies the last element again, which no sum that is kept will read.
-  void copySlab(const Index &thread, const LoopNest &nest, const Side &side, const Index &first,
-                const Index &slab, const Pointer &shared) {
-    LoopNest operand{nest.extents, nest.reduces, {nest.accesses[side.access]}};
-    bool deepFirst = operand.distance(0, depth_.back()) < operand.distance(0, side.loops.back());
-    for (int64_t turn = 0; turn < side.perThread; ++turn) {
-      Index across = deepFirst ? thread / kSlabDepth + turn * (kWorkgroupThreads / kSlabDepth)
-                               : thread % side.tile();
-      Index deep = deepFirst ? thread % kSlabDepth
-                             : thread / side.tile() + turn * (kWorkgroupThreads / side.tile());
-      LoopNest at = operand.at(side.loops, within(first + across, side.count, side.tile()))
-                        .at(depth_, within(slab + deep, nest.volume(depth_), kSlabDepth));
-      store(emit_, load(emit_, at.accesses[0].start), shared + (deep * side.slabStride() + across));
+  TileBounds boundsOf(const Index &tile) const {
+    Index row = tile / tilesAcross_, column = tile % tilesAcross_;
+    if (plannedSize(tilesAcross_) > kTileRowsInBand && !tilesDown_.is(1)) {
+      Index top = row / kTileRowsInBand * kTileRowsInBand;
+      Index height = min(tilesDown_ - top, kTileRowsInBand);
+      Index within = tile - top * tilesAcross_;
+      column = within / height;
+      row = top + (within - column * height);
     }
+    return {row * tiles_.product.shape.rows, column * tiles_.product.shape.columns,
+            product_.rows.count, product_.columns.count};
   }
 
-  static Index within(const Index &position, const Index &count, int64_t tile) {
-    return count.known() && *count.known() % tile == 0 ? position : min(position, count - 1);
-  }
+  void launchTiles(const Index &parts, const Pointer &partials) {
+    Index tiles = tilesDown_ * tilesAcross_;
+    Index length = parts.is(1) ? depth_ : roundUp(ceilDiv(depth_, parts), tiles_.left.depth);
+    const TileResults results(tiles_.product, sumType_, tiles_.slabBytes());
+    const auto emitWorkgroup = [&](Workgroup &workgroup, const Index &number) {
+      Index matrix = (parts * batch_).is(1) ? 0 : number / tiles;
+      Index part = parts.is(1) ? 0 : matrix / batch_;
+      const LoopNest nest = product_.nest.at(product_.batch, matrix - part * batch_);
+      const TileBounds bounds = boundsOf(number - matrix * tiles);
+      Pointer memory = workgroup.shareBytes(std::max(tiles_.slabBytes(), results.bytes()));
+      Index begin = part * length;
+      Values sums = sumTile(workgroup, memory, nest, bounds, begin, min(begin + length, depth_));
 
-  Values multiplySlab(const Pointer &left, const Pointer &right, const Index &depth,
-                      const Values &sums) {
-    return emit_.loop(0, depth, 1, sums, [&](const Index &k, const Values &current) {
-      auto loadOwn = [&](const Side &side, const Pointer &shared) {
-        return llvm::map_to_vector<4>(llvm::seq(side.perThread), [&](int64_t i) {
-          return load(emit_, shared + (k * side.slabStride() + i * kThreadsPerSide));
-        });
+      const ResultSink whole =
+          ResultSink::finishing(formula_, nest, product_.rows.loops, product_.columns.loops);
+      const auto prepare = [&](const Index &row, const Index &column) {
+        auto finish = parts.known() > 1 ? nullptr : whole.prepare(row, column);
+        return [&, row, column, finish](Value sum) {
+          const auto keep = [&] {
+            store(emit_, sum, partials + ((matrix * bounds.rows + row) * bounds.columns + column));
+          };
+          emit_.ifLess(1, parts, keep, [&] { finish(sum); });
+        };
       };
-      Values rowValues = loadOwn(rows_, left);
-      Values columnValues = loadOwn(columns_, right);
-      Values next;
-      Point point(nest_);
-      for (Value row : rowValues)
-        for (Value column : columnValues) {
-          point.values[rows_.access] = row;
-          point.values[columns_.access] = column;
-          next.push_back(formula_.step(point, {current[next.size()]}).front());
-        }
-      return next;
-    });
-  }
-
-  void emitTile(Workgroup &workgroup, const LoopNest &nest, const Index &firstRow,
-                const Index &firstColumn) {
-    auto shareSlab = [&](const Side &side) {
-      return workgroup.share(nest.accesses[side.access].start.element,
-                             kSlabDepth * side.slabStride());
+      results.emit(emit_, workgroup, memory, sums, bounds, {prepare, whole.atOnce});
     };
-    Pointer left = shareSlab(rows_);
-    Pointer right = shareSlab(columns_);
-    Index ownRow = workgroup.thread() / kThreadsPerSide;
-    Index ownColumn = workgroup.thread() % kThreadsPerSide;
-    Index depth = nest.volume(depth_);
+    Workgroup::launch(emit_, parts * batch_ * tiles, tiles_.product.threads(), emitWorkgroup);
+  }
 
-    Values sums(rows_.perThread * columns_.perThread, formula_.identities(1).front());
-    sums = emit_.loop(0, depth, kSlabDepth, sums, [&](const Index &slab, const Values &current) {
-      copySlab(workgroup.thread(), nest, rows_, firstRow, slab, left);
-      copySlab(workgroup.thread(), nest, columns_, firstColumn, slab, right);
-      workgroup.barrier();
-      Index steps = (depth % kSlabDepth).is(0) ? kSlabDepth : min(kSlabDepth, depth - slab);
-      Values next = multiplySlab(left + ownRow, right + ownColumn, steps, current);
-      workgroup.barrier();
-      return next;
-    });
-
-    // A loop, because the fused ops may be long.
-    emit_.loop(0, static_cast<int64_t>(sums.size()), 1, [&](const Index &i) {
-      Index row = firstRow + ownRow + i / columns_.perThread * kThreadsPerSide;
-      Index column = firstColumn + ownColumn + i % columns_.perThread * kThreadsPerSide;
-      emit_.ifLess(max(row - rows_.count, column - columns_.count), 0, [&] {
-        formula_.mergeAndFinish(nest.at(rows_.loops, row).at(columns_.loops, column),
-                                {pick(sums, i)});
-      });
+  void launchMerge(const Index &parts, const Index &outputs, const Pointer &partials) {
+    const auto loops = llvm::to_vector(
+        llvm::concat<const unsigned>(product_.batch, product_.rows.loops, product_.columns.loops));
+    Workgroup::launchEach(emit_, outputs, [&](const Index &output) {
+      Values total = emit_.loop(
+          0, parts, 1, formula_.identities(1), [&](const Index &part, const Values &sum) {
+            return formula_.merge(sum, load(emit_, partials + (part * outputs + output)));
+          });
+      formula_.mergeAndFinish(product_.nest.at(loops, output), total);
     });
   }
 
-  /// Registers have no addresses.
-  Value pick(const Values &values, const Index &position) {
-    Value picked = values.front();
-    for (size_t i = 1; i < values.size(); ++i) {
-      Value number = Index(static_cast<int64_t>(i)).value(emit_);
-      Value isIt =
-          arith::CmpIOp::create(emit_, arith::CmpIPredicate::eq, position.value(emit_), number);
-      picked = arith::SelectOp::create(emit_, isIt, values[i], picked);
+  Value multiplyAdd(Value left, Value right, Value sum) const {
+    Point point(product_.nest);
+    point.values[product_.rows.access] = left;
+    point.values[product_.columns.access] = right;
+    return formula_.step(std::move(point), {sum}).front();
+  }
+
+  std::optional<uint64_t> paddingOf(const Side &side, Type element) const {
+    if (request_.stepsSingly)
+      return std::nullopt;
+    if (request_.sumsOperands)
+      return ByteOffsets::paddingFor(side.factor);
+    // Adding -0 * 0 changes no sum, not even in the sign of a zero.
+    const bool isNegative = isa<FloatType>(element) && &side == &product_.rows;
+    return isNegative ? uint64_t{1} << (element.getIntOrFloatBitWidth() - 1) : 0;
+  }
+
+  /// One operand on its way through two slabs, which take turns.
+  struct Feed {
+    SlabCopier::Window tableFor(const Index &first) const {
+      return {first, tables.base ? tables + first / layout.depth % 2 * layout.depth : tables};
     }
-    return picked;
+    SlabCopier::Corner cornerAt(const Index &first) const { return {outer, tableFor(first)}; }
+    Pointer roomFor(const Index &first) const {
+      return rooms + first / layout.depth % 2 * (layout.bytes / layout.operand.elementBytes);
+    }
+
+    const SlabLayout &layout;
+    SlabCopier copier;
+    Pointer rooms;
+    SlabCopier::Window outer;
+    Pointer tables;
+  };
+
+  Feed makeFeed(Workgroup &workgroup, const Pointer &memory, const LoopNest &nest, const Side &side,
+                const Index &firstOuter) {
+    const bool isLeft = &side == &product_.rows;
+    const SlabLayout &layout = isLeft ? tiles_.left : tiles_.right;
+    const Operand operand = product_.operandOf(side, nest);
+    SlabCopier copier(emit_, workgroup, machine_, operand, layout,
+                      paddingOf(side, operand.element()));
+    Pointer rooms = workgroup.partOf(memory, isLeft ? 0 : 2 * tiles_.left.bytes, 2 * layout.bytes,
+                                     operand.element());
+    return {
+        layout, copier, rooms, {firstOuter, copier.makeOuterTable()}, copier.makeDepthTables(2)};
+  }
+
+  void fillFirstSlabs(Workgroup &workgroup, ArrayRef<Feed> feeds, const Index &begin) {
+    for (const Feed &feed : feeds) {
+      feed.copier.fillOuterTable(feed.outer);
+      for (int64_t slab : {0, 1})
+        feed.copier.fillDepthTable(feed.tableFor(begin + slab * feed.layout.depth));
+    }
+    if (llvm::any_of(feeds,
+                     [](const Feed &one) { return one.outer.table.base || one.tables.base; }))
+      workgroup.barrier();
+    const auto fetched = llvm::map_to_vector(
+        feeds, [&](const Feed &feed) { return feed.copier.fetch(feed.cornerAt(begin)); });
+    for (auto [feed, runs] : llvm::zip_equal(feeds, fetched))
+      feed.copier.commit(runs, feed.cornerAt(begin), feed.roomFor(begin));
+    workgroup.barrier();
+  }
+
+  /// Multiplies the slabs from `begin` to `end` of the depth.
+  Values sumSlabs(Workgroup &workgroup, ArrayRef<Feed> feeds, const Index &begin, const Index &end,
+                  const Values &start, FragmentStep step) {
+    const int64_t slabDepth = tiles_.left.depth;
+    emit_.ifLess(begin, end, [&] { fillFirstSlabs(workgroup, feeds, begin); });
+    return emit_.loop(begin, end, slabDepth, start, [&](const Index &slab, const Values &sums) {
+      Index next = slab + slabDepth;
+      const auto fetched = llvm::map_to_vector(feeds, [&](const Feed &feed) {
+        return feed.copier.fetch(feed.cornerAt(next), end - next);
+      });
+      Index steps = request_.stepsSingly ? min(slabDepth, end - slab) : slabDepth;
+      Values updated =
+          multiplySlabs(emit_, workgroup, tiles_.product, {tiles_.left, feeds[0].roomFor(slab)},
+                        {tiles_.right, feeds[1].roomFor(slab)}, steps, sums, step);
+      emit_.ifLess(next, end, [&] {
+        for (auto [feed, runs] : llvm::zip_equal(feeds, fetched)) {
+          feed.copier.commit(runs, feed.cornerAt(next), feed.roomFor(next));
+          feed.copier.fillDepthTable(feed.tableFor(next + slabDepth));
+        }
+      });
+      workgroup.barrier();
+      return updated;
+    });
+  }
+
+  Values sumTile(Workgroup &workgroup, const Pointer &memory, const LoopNest &nest,
+                 const TileBounds &bounds, const Index &begin, const Index &end) {
+    const std::array feeds{makeFeed(workgroup, memory, nest, product_.rows, bounds.firstRow),
+                           makeFeed(workgroup, memory, nest, product_.columns, bounds.firstColumn)};
+    const TileLayout &tile = tiles_.product;
+    const auto plain = [&](Value left, Value right, Value sum) {
+      return multiplyAdd(left, right, sum);
+    };
+    if (tile.instruction.element == device::MatrixElement::I8) {
+      const ByteOffsets bytes(emit_, tile, product_.rows.factor, product_.columns.factor);
+      Values sums = sumSlabs(workgroup, feeds, begin, end, bytes.start(),
+                             [&](Fragments lefts, Fragments rights, Values &current) {
+                               bytes.multiply(std::move(lefts), std::move(rights), current);
+                             });
+      return bytes.finish(sums, max(end - begin, 0), sumType_, plain);
+    }
+    const Values start(placeCount(tile.sums), formula_.identities(1).front());
+    return sumSlabs(workgroup, feeds, begin, end, start,
+                    [&](const Fragments &lefts, const Fragments &rights, Values &current) {
+                      multiplyFragments(emit_, tile.instruction, lefts, rights, current, plain);
+                    });
   }
 
   Emitter &emit_;
   const Formula &formula_;
-  LoopNest nest_;
-  Side rows_, columns_;
-  Loops batch_, depth_;
+  const Product &product_;
+  const Machine &machine_;
+  ContractionRequest request_;
+  ContractionTiles tiles_;
+  Type sumType_;
+  Index depth_, batch_, tilesDown_, tilesAcross_;
 };
 
 } // namespace
 
-bool emitContraction(Emitter &emit, const Formula &formula) {
+bool emitContraction(const KernelBody &body) {
+  const Formula &formula = body.parts.front();
   if (!formula.isProduct())
     return false;
-  ContractionEmitter contraction(emit, formula);
-  if (!contraction.reusesBothOperands())
+  linalg::GenericOp root = body.kernel.parts.front().root();
+  const Product product(formula, root);
+  if (product.rows.loops.empty() || product.columns.loops.empty())
     return false;
-  contraction.emit();
+  const Machine machine(root);
+  ContractionEmitter(body.emit, formula, product, machine).emit();
   return true;
 }
 

@@ -18,6 +18,8 @@ namespace {
 
 StringRef emitKernel(const KernelBody &body) {
   const Formula &formula = body.parts.front();
+  if (emitAttention(body))
+    return "attention";
   if (body.parts.size() > 1) {
     emitRows(body);
     return "rows";
@@ -26,7 +28,7 @@ StringRef emitKernel(const KernelBody &body) {
     emitMap(body.emit, formula);
     return "map";
   }
-  if (emitContraction(body.emit, formula))
+  if (emitContraction(body))
     return "contraction";
   emitReduction(body.emit, formula);
   return "reduction";
@@ -56,7 +58,9 @@ WalkResult emitGpuKernels(ModuleOp module) {
     if (target && failed(device::refuseUnsupportedTypes(op, *target)))
       return WalkResult::interrupt();
   DenseSet<Operation *> inKernels;
-  outlineKernels(module, ops, graph::Fusion::Rows, [&](const graph::Kernel &kernel) {
+  const graph::Fusion fusion =
+      Settings::of(module).strictFp ? graph::Fusion::Rows : graph::Fusion::OnlineAttention;
+  outlineKernels(module, ops, fusion, [&](const graph::Kernel &kernel) {
     inKernels.insert_range(kernel.ops());
     return target && staysOnHost(kernel, *target) ? cpu::generatorFor(kernel) : &kGenerator;
   });

@@ -3,6 +3,7 @@
 #include "compiler/codegen/memory_ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
@@ -23,22 +24,22 @@ Value resize(Emitter &emit, Value value, unsigned bits) {
   return arith::TruncIOp::create(emit, type, value);
 }
 
-/// The value of the lane whose number differs by `offset`. Hardware moves 32 bits at a time.
-Value exchange(Emitter &emit, Value value, int64_t offset, int64_t width) {
+/// Hardware moves 32 bits at a time.
+Value shuffleBy(Emitter &emit, Value value, gpu::ShuffleMode mode, const Index &offset) {
   Type type = value.getType();
   if (type.isIndex()) {
     Value bits = arith::IndexCastOp::create(emit, emit.getI64Type(), value);
-    return arith::IndexCastOp::create(emit, type, exchange(emit, bits, offset, width));
+    return arith::IndexCastOp::create(emit, type, shuffleBy(emit, bits, mode, offset));
   }
   unsigned bits = type.getIntOrFloatBitWidth();
   if (isa<FloatType>(type)) {
     Value integer = arith::BitcastOp::create(emit, emit.getIntegerType(bits), value);
-    return arith::BitcastOp::create(emit, type, exchange(emit, integer, offset, width));
+    return arith::BitcastOp::create(emit, type, shuffleBy(emit, integer, mode, offset));
   }
+  Value lane = emit.createOrFold<arith::IndexCastOp>(emit.getI32Type(), offset.value(emit));
+  Value width = arith::ConstantIntOp::create(emit, emit.settings.subgroupSize, 32);
   auto exchangeLowWord = [&](Value whole) {
-    auto shuffle =
-        gpu::ShuffleOp::create(emit, resize(emit, whole, 32), static_cast<int32_t>(offset),
-                               static_cast<int32_t>(width), gpu::ShuffleMode::XOR);
+    auto shuffle = gpu::ShuffleOp::create(emit, resize(emit, whole, 32), lane, width, mode);
     return resize(emit, shuffle.getShuffleResult(), bits);
   };
   Value result = exchangeLowWord(value);
@@ -50,6 +51,18 @@ Value exchange(Emitter &emit, Value value, int64_t offset, int64_t width) {
 }
 
 } // namespace
+
+Index spread(const Index &number, ArrayRef<int64_t> steps) {
+  Index sum = 0;
+  for (size_t first = 0, end = 0; first < steps.size(); first = end) {
+    // Bits whose steps double move as one field.
+    for (end = first + 1; end < steps.size() && steps[end] == 2 * steps[end - 1];)
+      ++end;
+    if (steps[first] != 0)
+      sum = sum + number / (int64_t{1} << first) % (int64_t{1} << (end - first)) * steps[first];
+  }
+  return sum;
+}
 
 Workgroup::Workgroup(Emitter &emit, gpu::LaunchOp launch, int64_t threads)
     : emit_(emit), launch_(launch), threads_(threads), thread_(emit, launch.getThreadIds().x) {}
@@ -92,6 +105,22 @@ Pointer Workgroup::share(Type element, int64_t count) {
       MemRefType::get(count, element, AffineMap(), space), emit_.getLoc()));
 }
 
+Pointer Workgroup::shareBytes(int64_t count) { return share(emit_.getI8Type(), count); }
+
+Pointer Workgroup::partOf(const Pointer &bytes, int64_t first, int64_t count, Type element) {
+  auto type = cast<MemRefType>(bytes.base.getType()).clone({count / bytesOf(element)}, element);
+  return emit_.pointerTo(
+      memref::ViewOp::create(emit_, type, bytes.base, Index(first).value(emit_), ValueRange()));
+}
+
+Value Workgroup::exchange(Value value, int64_t bits) {
+  return shuffleBy(emit_, value, gpu::ShuffleMode::XOR, bits);
+}
+
+Value Workgroup::readLane(Value value, const Index &lane) {
+  return shuffleBy(emit_, value, gpu::ShuffleMode::IDX, lane);
+}
+
 void Workgroup::barrier() {
   synchronizes_ = true;
   gpu::BarrierOp::create(emit_);
@@ -100,7 +129,7 @@ void Workgroup::barrier() {
 Value Workgroup::mergeAll(const Combiner &combiner, Value accumulator) {
   int64_t width = emit_.settings.subgroupSize;
   for (int64_t offset = width / 2; offset > 0; offset /= 2)
-    accumulator = combiner.merge(emit_, accumulator, exchange(emit_, accumulator, offset, width));
+    accumulator = combiner.merge(emit_, accumulator, exchange(accumulator, offset));
   int64_t subgroups = threads_ / width;
   if (subgroups == 1)
     return accumulator;

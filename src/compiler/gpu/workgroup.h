@@ -8,6 +8,9 @@ namespace rt::codegen::grid {
 
 inline constexpr int64_t kWorkgroupThreads = 256;
 
+/// The sum of the steps for the bits that are set in `number`. Its higher bits do not count.
+Index spread(const Index &number, llvm::ArrayRef<int64_t> steps);
+
 /// One workgroup of a launch, as one of its threads sees it.
 class Workgroup {
 public:
@@ -24,7 +27,13 @@ public:
 
   /// Memory that the workgroup's threads share.
   Pointer share(mlir::Type element, int64_t count);
+  /// The same, to be divided by `partOf`. It is aligned for any access.
+  Pointer shareBytes(int64_t count);
+  Pointer partOf(const Pointer &bytes, int64_t first, int64_t count, mlir::Type element);
   void barrier();
+  /// The value in the subgroup's lane whose number differs from this one's in these bits.
+  mlir::Value exchange(mlir::Value value, int64_t bits);
+  mlir::Value readLane(mlir::Value value, const Index &lane);
   /// Merges an accumulator of every thread. Only the first thread gets the total.
   mlir::Value mergeAll(const Combiner &combiner, mlir::Value accumulator);
 
