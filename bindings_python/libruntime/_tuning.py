@@ -108,8 +108,9 @@ def _run(command: str, source: Source, arguments: Sequence[object], options: dic
 
 def _execute(words: list[str]) -> None:
     package = Path(__file__).resolve().parent
-    # Beside this file in a wheel, and in bin/ in a build tree.
-    program = package / "rt" if (package / "rt").exists() else package.parents[1] / "bin" / "rt"
+    # A wheel's package is a prefix. In a build tree, the package is in python/.
+    prefix = package if (package / "bin").exists() else package.parents[1]
+    program = prefix / "bin" / "rt"
     try:
         done = subprocess.run(
             [program, *words],

@@ -199,6 +199,11 @@ def test_failures_while_calling(rt, write):
     assert "max_call_memory" in rt.fails(6, *limited)
 
 
+def test_a_call_that_never_ends_times_out(rt, write):
+    endless = write("func.func @f() { cf.br ^again ^again: cf.br ^again }")
+    assert "timeout_ms" in rt.fails(6, "run", endless, "--timeout-ms", 20)
+
+
 def test_warnings_go_to_standard_error(rt, write):
     done = rt.run("run", write(SQUARE), "[2]", "--time-passes")
     assert done.stdout == b"[4]\n"
@@ -230,6 +235,10 @@ def test_spellings_of_flags(rt, write):
         (["rnu", "x"], "did you mean 'run'"),
         (["./x"], "did you mean 'rt run ./x'"),
         (["version"], "did you mean '--version'"),
+        (["help", "rnu"], "did you mean 'run'"),
+        (["run", "x", "3xi32"], "did you mean 'random:3xi32'"),
+        (["run", "x", "random"], "as in random:8xi32"),
+        (["run", "x", "[1]", "-o", "y.csv"], "would be a NumPy file"),
         (["run"], "FILE is required"),
         (["run", "x", "--func", "f"], "did you mean '--function'"),
         (["run", "x", "--num-threads=2"], "did you mean '--threads'"),

@@ -23,6 +23,15 @@ void checkStandardOutput(const Invocation &invocation) {
     throw Failure(Exit::Usage, "the output is binary, and standard output is a terminal");
 }
 
+/// These names promise a format that is not written.
+void checkArrayName(const std::string &output) {
+  for (std::string_view extension : {".csv", ".json", ".raw", ".txt"})
+    if (output.ends_with(extension))
+      throw Failure(Exit::Usage, "the output " + quote(output) +
+                                     " would be a NumPy file: name it .npy, or for text, "
+                                     "redirect what is printed, with or without --json");
+}
+
 void checkPaths(const Invocation &invocation) {
   std::vector<std::string> sources{invocation.file};
   if (invocation.options.contains("schedule"))
@@ -32,6 +41,8 @@ void checkPaths(const Invocation &invocation) {
   for (const std::string &output : invocation.outputs) {
     for (const std::string &source : sources)
       checkOutputPath(output, source);
+    if (invocation.command == "run")
+      checkArrayName(output);
     if (isStandardOutput(output))
       checkStandardOutput(invocation);
     else if (!output.starts_with("/dev/") && std::ranges::count(invocation.outputs, output) > 1)

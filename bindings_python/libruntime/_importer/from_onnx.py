@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, numpy_helper
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer
 
-from . import linalg_ops, lowering, onnx_direct, onnx_quantization, signature
+from . import linalg_ops, lowering, onnx_direct, onnx_quantization, onnx_recurrent, signature
 from .failure import Failure
 from .nans import keep_nans
 from .onnx_borders import BORDERS
@@ -133,11 +133,16 @@ class _NodeImporter(onnx_importer.NodeImporter):
 
     def _write_directly(self, node: NodeProto) -> bool:
         type_of = self._gi.find_type_proto_for_name
-        if not onnx_direct.is_candidate(node, type_of, self._gi.input_map):
+        if onnx_recurrent.is_candidate(node, type_of):
+            write = onnx_recurrent.write_directly
+        elif onnx_direct.is_candidate(node, type_of, self._gi.input_map):
+            write = onnx_direct.write_directly
+        else:
             return False
         with ir.InsertionPoint(self._b), lowering.place(describe(node)):
-            result = onnx_direct.write_directly(node, type_of, self._nv_map.__getitem__)
-            if result is not None:
-                type = self._cc.type_proto_to_type(type_of(node.output[0]))
-                self._nv_map[node.output[0]] = linalg_ops.from_builtin(result, type)
-        return result is not None
+            results = write(node, type_of, self._nv_map.__getitem__)
+            for name, result in zip(node.output, results, strict=False):
+                if name:
+                    type = self._cc.type_proto_to_type(type_of(name))
+                    self._nv_map[name] = linalg_ops.from_builtin(result, type)
+        return bool(results)

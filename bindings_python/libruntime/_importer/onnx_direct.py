@@ -43,22 +43,22 @@ def is_candidate(
 
 def write_directly(
     node: NodeProto, type_of: Callable[[str], TypeProto], value_of: Callable[[str], ir.Value]
-) -> ir.Value | None:
-    """The node's value as a builtin tensor, or None to leave the node to torch-mlir."""
+) -> list[ir.Value]:
+    """The node's outputs as builtin tensors, or none to leave the node to torch-mlir."""
     first, second, result = (_shape_of(type_of(name)) for name in (*node.input, *node.output))
 
     def operand(position: int) -> ir.Value:
         return linalg_ops.to_builtin(value_of(node.input[position]))
 
     if type_of(node.output[0]).tensor_type.elem_type not in _FLOATS:
-        return None
+        return []
     if node.op_type == "MatMul" and _has_plain_batches(first, second):
-        return linalg_ops.product(operand(0), operand(1))
+        return [linalg_ops.product(operand(0), operand(1))]
     if node.op_type == "Gather" and len(first) == 2 and attributes_of(node).get("axis", 0) == 0:
-        return linalg_ops.embedding(operand(0), operand(1), wrap_negative=True)
+        return [linalg_ops.embedding(operand(0), operand(1), wrap_negative=True)]
     if node.op_type == "Reshape" and (kept := _kept_dimensions(first, result)):
-        return _reshape_rest(operand(0), kept, result)
-    return None
+        return [_reshape_rest(operand(0), kept, result)]
+    return []
 
 
 def _has_plain_batches(left: Shape, right: Shape) -> bool:

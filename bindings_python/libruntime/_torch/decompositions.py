@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from .._importer.lowering import new_context
-from . import transformer_layers
+from . import recurrent, transformer_layers
 from .nodes import aten
 from .rewrites import EXPANSIONS
 
@@ -50,7 +50,7 @@ def for_export() -> Table:
         for op, decomposition in torch.export.default_decompositions().items()
         if op._can_decompose()
     }
-    return _without_kept(composite) | for_compile()
+    return _without_kept(composite) | for_compile() | recurrent.DECOMPOSITIONS
 
 
 def _without_kept(table: Table) -> Table:

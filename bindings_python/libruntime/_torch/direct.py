@@ -24,7 +24,7 @@ def write_directly(node: fx.Node, resolve: Resolve, type: ir.Type) -> ir.Value |
     elif is_call(node, aten.amax.default) and value_of(node).is_floating_point():
         result = _maximum(node, resolve)
     elif is_call(node, aten.embedding.default):
-        result = linalg_ops.embedding(_operand(args[0], resolve), _operand(args[1], resolve))
+        result = linalg_ops.embedding(operand_of(args[0], resolve), operand_of(args[1], resolve))
     elif is_call(node, *VIEWS) and any(size.free_symbols for size in shape_of(node)):
         result = _view(node, resolve)
     else:
@@ -36,7 +36,7 @@ def _known(shape: Sequence[sympy.Expr]) -> list[int | None]:
     return [int(size) if size.is_Integer else None for size in shape]
 
 
-def _operand(node: Any, resolve: Resolve) -> ir.Value:
+def operand_of(node: Any, resolve: Resolve) -> ir.Value:
     return linalg_ops.with_shape(linalg_ops.to_builtin(resolve(node)), _known(shape_of(node)))
 
 
@@ -45,7 +45,7 @@ def _product(left: fx.Node, right: Any, resolve: Resolve) -> ir.Value:
     if is_call(right, aten.permute.default):
         right, order = right.args
     order = [dimension % len(order) for dimension in order]
-    return linalg_ops.product(_operand(left, resolve), _operand(right, resolve), order)
+    return linalg_ops.product(operand_of(left, resolve), operand_of(right, resolve), order)
 
 
 def _maximum(node: fx.Node, resolve: Resolve) -> ir.Value | None:
@@ -54,7 +54,9 @@ def _maximum(node: fx.Node, resolve: Resolve) -> ir.Value | None:
         return None
     dims: Any = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim")
     reduced = {dimension % rank for dimension in dims or range(rank)}
-    return linalg_ops.maximum(_operand(node.args[0], resolve), reduced, value_of(node).ndim == rank)
+    return linalg_ops.maximum(
+        operand_of(node.args[0], resolve), reduced, value_of(node).ndim == rank
+    )
 
 
 def _matching_groups(old: list[sympy.Expr], new: list[sympy.Expr]) -> tuple[Groups, Groups]:
@@ -80,7 +82,7 @@ def _view(node: fx.Node, resolve: Resolve) -> ir.Value | None:
     if not old or 0 in new:
         return None
     old_groups, groups = _matching_groups(old, new)
-    flat = linalg_ops.joined(_operand(node.args[0], resolve), old_groups)
+    flat = linalg_ops.joined(operand_of(node.args[0], resolve), old_groups)
     flat = linalg_ops.with_shape(flat, _known([math.prod(new[d] for d in g) for g in groups]))
 
     written: Any = node.args[1]

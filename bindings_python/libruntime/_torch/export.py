@@ -11,7 +11,7 @@ from torch.fx.experimental import _config as shape_config
 
 from .._importer import signature
 from .._importer.failure import Failure
-from . import decompositions
+from . import decompositions, recurrent
 from .nodes import results_of, value_of
 from .size_checks import check_sizes
 from .to_linalg import main_of, memory_of, to_linalg
@@ -33,7 +33,10 @@ def trace(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) 
             if not isinstance(model, ExportedProgram):
                 module = model if isinstance(model, torch.nn.Module) else _Function(model)
                 args = tuple(args) if isinstance(args, tuple | list) else (args,)
-                model = torch.export.export(module, args, dict(kwargs or {}), dynamic_shapes=shapes)
+                with recurrent.kept_as_loops():
+                    model = torch.export.export(
+                        module, args, dict(kwargs or {}), dynamic_shapes=shapes
+                    )
             program: ExportedProgram = model.run_decompositions(decompositions.for_export())
     except Exception as error:
         raise Failure(f"PyTorch cannot export the model: {error}") from error

@@ -14,10 +14,12 @@ from torch_mlir.extras.fx_importer import FxImporter, GraphNodeImporter
 
 from .._importer import lowering
 from .._importer.failure import Failure
+from .._importer.linalg_ops import from_builtin
 from .._importer.nans import keep_nans
 from .direct import write_directly
 from .narrow_types import widen
 from .nodes import Builder, aten, describe, expression_of, value_of
+from .recurrent import RECUR, write_recurrence
 from .repairs import repair
 from .rewrites import simplify
 
@@ -122,6 +124,12 @@ class _NodeImporter(GraphNodeImporter):
         self, _: ir.Location, node: fx.Node, concrete_target: OpOverload | None = None
     ) -> None:
         with lowering.place(describe(node)) as location:
+            if node.target is RECUR:
+                self._multi_result_nodes.add(node)
+                for i, result in enumerate(write_recurrence(node, self.resolve_node_value)):
+                    type = self._cc.value_info_to_type(value_of(node)[i])
+                    self.bind_node_value(node, from_builtin(result, type), i)
+                return
             if isinstance(value_of(node), torch.Tensor):
                 type = self._cc.node_val_to_type(node)
                 if result := write_directly(node, self.resolve_node_value, type):

@@ -40,7 +40,11 @@ std::string placeholderOf(const CLI::Option &option) {
 /// Shows an option's placeholder and nothing of its validators.
 class HelpFormatter : public CLI::Formatter {
 public:
-  HelpFormatter() { column_width(kHelpColumn); }
+  HelpFormatter() {
+    column_width(kHelpColumn);
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
 
   std::string make_option_name(const CLI::Option *option, bool isPositional) const override {
     std::string name = Formatter::make_option_name(option, isPositional);
@@ -86,6 +90,8 @@ public:
       invocation_.command = "version";
       return invocation_;
     } catch (const CLI::Success &request) {
+      if (app_.get_subcommands().empty())
+        rejectExtras();
       app_.exit(request);
       return std::nullopt;
     } catch (const CLI::ParseError &error) {

@@ -87,6 +87,10 @@ Array readLiteralOrFile(const std::string &text, const rt_parameter &parameter) 
     std::error_code ignored;
     if (std::filesystem::exists(text, ignored) || hasExtension(text))
       return readArray(text, parameter);
+    if (std::isdigit(static_cast<unsigned char>(text[0])) != 0 && !text.starts_with("0x") &&
+        text.find('x') != std::string::npos)
+      throw Failure(failure.status(),
+                    failure.what() + ("; did you mean " + quote("random:" + text) + "?"));
     std::string_view name = std::string_view(text).substr(0, text.find(':'));
     throw Failure(failure.status(), failure.what() + didYouMean(name, {"random", "zeros", "ones"}));
   }
@@ -107,6 +111,8 @@ std::vector<Array> readArguments(const Invocation &invocation, const rt_function
     const rt_parameter &parameter = *rt_function_argument(&function, i);
     try {
       GeneratorDefaults defaults{expectedType(parameter), expectedShape(parameter, dynamicSize)};
+      if (std::optional<Shape> shape = expectedShape(parameter, 8); shape && defaults.type.element)
+        defaults.example = Array{defaults.type.element, *shape, {}}.typeText();
       const rt_sparse *encoding = parameter.encoding;
       Array array = !isGenerator(text) ? readLiteralOrFile(text, parameter)
                     : encoding ? generateSparse(text, defaults, *encoding, invocation.seed, i)

@@ -46,7 +46,7 @@ Description parseDescription(std::string_view text, const GeneratorDefaults &def
   }
   if (!description.shape || !description.type.element)
     throw Failure(Exit::Usage, "the signature leaves the shape open, so give one, as in " +
-                                   std::string(description.name) + ":2x3xf32");
+                                   std::string(description.name) + ":" + defaults.example);
   return description;
 }
 

@@ -14,6 +14,8 @@ namespace rt::cli {
 struct GeneratorDefaults {
   ExpectedType type;
   std::optional<Shape> shape;
+  /// For a message that asks for the shape.
+  std::string example = "2x3xf32";
 };
 
 bool isGenerator(std::string_view text);
