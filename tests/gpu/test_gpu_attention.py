@@ -38,7 +38,13 @@ def test_odd_sizes(compile_with_unit, element):
 @pytest.mark.parametrize("matrix_units", ["verified", "none"])
 def test_dynamic_sizes(compile_with_unit, matrix_units):
     f = compile_with_unit(attention([1] * 5, "f16", dynamic="hmnde"), matrix_units=matrix_units)
-    cases = [(2, 37, 53, 19, 21), (1, 130, 72, 40, 136), (1, 1, 1, 1, 1), (2, 3, 0, 4, 5)]
+    cases = [
+        (2, 37, 53, 19, 21),
+        (1, 130, 72, 40, 136),
+        (1, 1, 1, 1, 1),
+        (2, 3, 601, 8, 5),
+        (2, 3, 0, 4, 5),
+    ]
     for sizes in [*cases, (0, 3, 2, 4, 5), (2, 3, 2, 4, 0), (2, 3, 2, 0, 5)]:
         check(f, sizes, "f16")
 
@@ -53,6 +59,17 @@ def test_masks(compile_with_unit, element, mask):
     f = compile_with_unit(attention(sizes, element, mask, dynamic="mn"))
     result = f(q, k, v, seen if mask == "i1" else bias, out)
     assert_rounds_like(result, expected_attention(q, k, v, bias))
+
+
+def test_few_queries_split_their_keys(compile_with_unit):
+    sizes = (2, 4, 1100, 16, 16)
+    q, k, v, out = attention_operands(sizes, "bf16")
+    seen = np.ones((2, 4, 1100), bool)
+    seen[0, 1] = seen[0, 2, :900] = seen[1, 0, 30:] = False
+    source = attention(sizes, "bf16", "i1")
+    assert rt.dump(source, "rt-gpu", target="rocm:gfx942").count("gpu.launch") == 2
+    expected = expected_attention(q, k, v, np.where(seen, 0, -np.inf))
+    assert_rounds_like(compile_with_unit(source)(q, k, v, seen, out), expected)
 
 
 def test_softmax_between_products_with_the_heads_stored_inside(compile_f):

@@ -1,11 +1,12 @@
 // A workgroup takes a tile of queries past all keys, a slab at a time. The scores of one slab are
-// all that ever exist, and only in registers.
+// all that ever exist, and only in registers. If the tiles are too few to fill the GPU, the keys
+// are split too, and a second launch merges the parts in order.
 
+#include "compiler/codegen/memory_ops.h"
+#include "compiler/gpu/attention_loops.h"
 #include "compiler/gpu/kernels.h"
 #include "compiler/gpu/online_softmax.h"
-#include "compiler/gpu/slab.h"
 #include "compiler/gpu/tile_results.h"
-#include "compiler/graph/online_attention.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -18,59 +19,7 @@ namespace {
 using graph::OnlineAttention;
 using Part = OnlineAttention::Part;
 
-/// The loops of an attention's parts, by what they count.
-struct AttentionLoops {
-  AttentionLoops(const KernelBody &body, const OnlineAttention &found)
-      : body(body), found(found), scores(body.parts[Part::Scores].nest()),
-        outputs(body.parts[Part::Outputs].nest()),
-        queryAccess(body.parts[Part::Scores].accessOf(*found.queries)),
-        keyAccess(body.parts[Part::Scores].accessOf(*found.keys)),
-        valueAccess(body.parts[Part::Outputs].accessOf(*found.values)) {
-    // Heads that share their keys and values are only more queries.
-    for (auto [row, first, last] :
-         llvm::enumerate(body.rowLoops(Part::Scores), body.rowLoops(Part::Outputs)))
-      if (!scores.extents[first].is(1))
-        (scores.stride(keyAccess, first).is(0) && outputs.stride(valueAccess, last).is(0)
-             ? queryRows
-             : batchRows)
-            .push_back(row);
-    depth = scores.merge(scores.inMemoryOrder(scores.reductionLoops(), keyAccess));
-    columns = outputs.parallelLoops();
-    llvm::erase_if(columns, [&](unsigned loop) {
-      return llvm::is_contained(body.rowLoops(Part::Outputs), loop);
-    });
-    columns = outputs.merge(outputs.inMemoryOrder(columns, valueAccess));
-  }
-
-  Loops queriesIn(Part part) const { return loopsIn(part, queryRows); }
-  Index batchCount() const { return scores.volume(loopsIn(Part::Scores, batchRows)); }
-  LoopNest at(Part part, const Index &batch) const {
-    const LoopNest &whole = part == Part::Scores    ? scores
-                            : part == Part::Outputs ? outputs
-                                                    : body.parts[part].nest();
-    return whole.at(loopsIn(part, batchRows), batch);
-  }
-  Operand queriesOf(const LoopNest &nest) const {
-    return {nest, queryAccess, queriesIn(Part::Scores), depth};
-  }
-  Operand keysOf(const LoopNest &nest) const {
-    return {nest, keyAccess, {found.keyLoopOfScores}, depth};
-  }
-  Operand valuesOf(const LoopNest &nest) const {
-    return {nest, valueAccess, columns, {found.keyLoopOfOutputs}};
-  }
-  Loops loopsIn(Part part, ArrayRef<size_t> rows) const {
-    return llvm::map_to_vector(rows, [&](size_t row) { return body.rowLoops(part)[row]; });
-  }
-
-  const KernelBody &body;
-  OnlineAttention found;
-  LoopNest scores, outputs;
-  unsigned queryAccess, keyAccess, valueAccess;
-  /// Positions among the kernel's row loops.
-  SmallVector<size_t> queryRows, batchRows;
-  Loops depth, columns;
-};
+constexpr int64_t kLeastKeySlabsInPart = 4;
 
 class AttentionEmitter {
 public:
@@ -86,22 +35,19 @@ public:
 
   void emit() {
     const TileShape &shape = tiles_.outputs.shape;
-    const TileResults results(tiles_.outputs, sumType_, tiles_.slabBytes());
     Index across = ceilDiv(columnCount_, shape.columns);
     Index tiles = across * ceilDiv(queryCount_, shape.rows);
-    const auto emitWorkgroup = [&](Workgroup &workgroup, const Index &number) {
-      Index batch = number / tiles, tile = number - batch * tiles;
-      const TileBounds bounds{tile / across * shape.rows, tile % across * shape.columns,
-                              queryCount_, columnCount_};
-      Pointer memory = workgroup.shareBytes(std::max(tiles_.slabBytes(), results.bytes()));
-      const Values outputs = attend(workgroup, memory, batch, bounds);
-      results.emit(emit_, workgroup, memory, outputs, bounds,
-                   ResultSink::finishing(parts_[Part::Outputs], loops_.at(Part::Outputs, batch),
-                                         loops_.queriesIn(Part::Outputs), loops_.columns));
-    };
     emit_.ifLess(0, columnCount_, [&] {
-      Workgroup::launch(emit_, loops_.batchCount() * tiles, tiles_.outputs.threads(),
-                        emitWorkgroup);
+      Index parts = max(min(machine_.limits().cores / (loops_.batchCount() * tiles),
+                            keyCount_ / (tiles_.keys.outer * kLeastKeySlabsInPart)),
+                        1);
+      if (parts.is(1))
+        return launchTiles(tiles, across, parts, {});
+      Index size = parts * loops_.batchCount() * queryCount_ * (columnCount_ + 2);
+      emit_.withScratch(sumType_, emit_.selectLess(1, parts, size, 1), [&](const Pointer &room) {
+        launchTiles(tiles, across, parts, room);
+        emit_.ifLess(1, parts, [&] { launchMerge(parts, room); });
+      });
     });
   }
 
@@ -118,6 +64,67 @@ private:
   struct Inputs {
     Input queries, keys, values;
   };
+
+  /// What one workgroup does.
+  struct Task {
+    Index batch;
+    TileBounds bounds;
+    Index firstKey, endKey;
+    /// Of its batch and its part of the keys, if there are several parts.
+    Pointer partials;
+  };
+
+  /// A query's peak, its total and its outputs, as one part of the keys leaves them.
+  Pointer partialsOf(const Pointer &first, const Index &query) const {
+    return first + query * (columnCount_ + 2);
+  }
+
+  void launchTiles(const Index &tiles, const Index &across, const Index &parts,
+                   const Pointer &room) {
+    const TileShape &shape = tiles_.outputs.shape;
+    const TileResults results(tiles_.outputs, sumType_, tiles_.slabBytes());
+    Index batches = loops_.batchCount();
+    Index length = parts.is(1) ? keyCount_ : roundUp(ceilDiv(keyCount_, parts), tiles_.keys.outer);
+    const auto emitWorkgroup = [&](Workgroup &workgroup, const Index &number) {
+      Index matrix = number / tiles, tile = number - matrix * tiles;
+      Index part = parts.is(1) ? 0 : matrix / batches;
+      const Task task{
+          matrix - part * batches,
+          {tile / across * shape.rows, tile % across * shape.columns, queryCount_, columnCount_},
+          part * length,
+          min((part + 1) * length, keyCount_),
+          partialsOf(room, matrix * queryCount_)};
+      Pointer memory = workgroup.shareBytes(std::max(tiles_.slabBytes(), results.bytes()));
+      const Values outputs = attend(workgroup, memory, task, parts);
+      const ResultSink whole =
+          ResultSink::finishing(parts_[Part::Outputs], loops_.at(Part::Outputs, task.batch),
+                                loops_.queriesIn(Part::Outputs), loops_.columns);
+      results.emit(emit_, workgroup, memory, outputs, task.bounds,
+                   whole.unlessSplit(emit_, parts, task.partials + 2, columnCount_ + 2));
+    };
+    Workgroup::launchOnce(emit_, parts * batches * tiles, tiles_.outputs.threads(), emitWorkgroup);
+  }
+
+  void launchMerge(const Index &parts, const Pointer &room) {
+    Index queries = loops_.batchCount() * queryCount_;
+    Workgroup::launchEach(emit_, queries * columnCount_, [&](const Index &output) {
+      Index query = output / columnCount_, column = output - query * columnCount_;
+      const OnlineSoftmax::State merged = OnlineSoftmax::merge(
+          emit_, sumType_, parts, [&](const Index &part) -> OnlineSoftmax::State {
+            Pointer own = partialsOf(room, part * queries + query);
+            return {{load(emit_, own)}, {load(emit_, own + 1)}, {load(emit_, own + column + 2)}};
+          });
+      const auto rowIn = [&](Part part) {
+        return loops_.at(part, query / queryCount_).at(loops_.queriesIn(part), query % queryCount_);
+      };
+      Value divisor =
+          resultsOf(Part::Total, loops_.found.total, rowIn(Part::Total), merged.totals).front();
+      Value factor = OnlineSoftmax::reciprocal(emit_, merged.peaks.front(), divisor);
+      parts_[Part::Outputs].mergeAndFinish(
+          rowIn(Part::Outputs).at(loops_.columns, column),
+          {arith::MulFOp::create(emit_, merged.outputs.front(), factor)});
+    });
+  }
 
   AttentionRequest request() const {
     const Operand queries = loops_.queriesOf(loops_.scores), keys = loops_.keysOf(loops_.scores);
@@ -238,9 +245,18 @@ private:
     return partials;
   }
 
+  /// All the threads that have a query store the same for it.
+  void keepRow(const Pointer &partials, const Index &query, Value peak, Value total) {
+    emit_.ifLess(query, queryCount_, [&] {
+      store(emit_, peak, partialsOf(partials, query));
+      store(emit_, total, partialsOf(partials, query) + 1);
+    });
+  }
+
   /// The thread's share of the tile of outputs.
-  Values attend(Workgroup &workgroup, const Pointer &memory, const Index &batch,
-                const TileBounds &bounds) {
+  Values attend(Workgroup &workgroup, const Pointer &memory, const Task &task, const Index &parts) {
+    const Index &batch = task.batch;
+    const TileBounds &bounds = task.bounds;
     const Inputs inputs = makeInputs(workgroup, memory, batch);
     const OnlineSoftmax softmax(emit_, workgroup, tiles_, sumType_,
                                 getElementTypeOrSelf(loops_.found.weights->get()),
@@ -252,42 +268,58 @@ private:
     const auto rows = [&](Part part) { return rowsOf(part, batch, ownQuery, softmax); };
     const SmallVector<LoopNest, 0> scoreRows = rows(Part::Scores);
 
-    emit_.ifLess(0, keyCount_, [&] {
-      if (tiles_.keepsQueries) {
-        inputs.queries.copy({{bounds.firstRow}, {0}});
-        inputs.keys.copy({{0}, {0}});
-      }
-      inputs.values.copy({{bounds.firstColumn}, {0}});
+    const auto keysAt = [](const Index &first) { return SlabCopier::Corner{{first}, {0}}; };
+    const auto valuesAt = [&](const Index &first) {
+      return SlabCopier::Corner{{bounds.firstColumn}, {first}};
+    };
+    const auto fetch = [&](const Index &first) -> Groups {
+      Index more = task.endKey - first;
+      return {tiles_.keepsQueries ? inputs.keys.copier.fetch(keysAt(first), more) : Values(),
+              inputs.values.copier.fetch(valuesAt(first), more)};
+    };
+    const auto takeSlab = [&](const Index &firstKey, ArrayRef<Values> carried) {
       workgroup.barrier();
-    });
-    const auto takeSlab = [&](const Index &firstKey, const Values &carried) {
-      Index next = firstKey + tiles_.keys.outer, more = keyCount_ - next;
-      const SlabCopier::Corner nextKeys{{next}, {0}}, nextValues{{bounds.firstColumn}, {next}};
-      const Values keys = tiles_.keepsQueries ? inputs.keys.copier.fetch(nextKeys, more) : Values();
-      const Values values = inputs.values.copier.fetch(nextValues, more);
+      if (tiles_.keepsQueries)
+        inputs.keys.copier.commit(carried[0], keysAt(firstKey), inputs.keys.slab.room);
+      inputs.values.copier.commit(carried[1], valuesAt(firstKey), inputs.values.slab.room);
+      workgroup.barrier();
+      Groups next = fetch(firstKey + tiles_.keys.outer);
 
-      OnlineSoftmax::State state = softmax.unflatten(carried);
+      OnlineSoftmax::State state = softmax.unflatten(carried[2]);
       Values scores = sumScores(workgroup, inputs, bounds.firstRow, firstKey);
       finishScores(scores, softmax, scoreRows, firstKey + own(&Step::column));
       addValues(workgroup, inputs.values.slab, softmax, softmax.absorb(state, scores),
                 state.outputs);
-      workgroup.barrier();
-      emit_.ifLess(0, more, [&] {
-        if (tiles_.keepsQueries)
-          inputs.keys.copier.commit(keys, nextKeys, inputs.keys.slab.room);
-        inputs.values.copier.commit(values, nextValues, inputs.values.slab.room);
-        workgroup.barrier();
-      });
-      return state.flatten();
+      next.push_back(state.flatten());
+      return next;
     };
+
+    Groups start = fetch(task.firstKey);
+    if (tiles_.keepsQueries)
+      inputs.queries.copy({{bounds.firstRow}, {0}});
     // The peak's lower bound may as well come before the keys.
     const Values peaks = resultsOf(Part::Peak, loops_.found.peak, rows(Part::Peak),
                                    Values(scoreRows.size(), number(-HUGE_VAL)));
+    start.push_back(softmax.start(peaks).flatten());
     const OnlineSoftmax::State end = softmax.unflatten(
-        emit_.loop(0, keyCount_, tiles_.keys.outer, softmax.start(peaks).flatten(), takeSlab));
+        loopCarrying(emit_, task.firstKey, task.endKey, tiles_.keys.outer, start, takeSlab).back());
     const Values totals = softmax.totalsOf(end);
-    return softmax.finish(
-        end, resultsOf(Part::Total, loops_.found.total, rows(Part::Total), totals), keyCount_);
+    const auto keepRows = [&] {
+      for (auto [row, peak, total] : llvm::zip_equal(softmax.rows(), end.peaks, totals))
+        keepRow(task.partials, ownQuery + row, peak, total);
+      return Values(totals.size(), number(1));
+    };
+    const auto divideRows = [&] {
+      Values factors = resultsOf(Part::Total, loops_.found.total, rows(Part::Total), totals);
+      for (auto [factor, peak] : llvm::zip_equal(factors, end.peaks))
+        factor = OnlineSoftmax::reciprocal(emit_, peak, factor);
+      return factors;
+    };
+    // With no keys the outputs are empty sums, whatever their divisors.
+    const auto leaveRows = [&] { return Values(totals.size(), number(1)); };
+    return softmax.outputsOf(end, emit_.chooseLess(1, parts, keepRows, [&] {
+      return emit_.chooseLess(0, keyCount_, divideRows, leaveRows);
+    }));
   }
 
   Emitter &emit_;

@@ -136,18 +136,11 @@ private:
 
       const ResultSink whole =
           ResultSink::finishing(formula_, nest, product_.rows.loops, product_.columns.loops);
-      const auto prepare = [&](const Index &row, const Index &column) {
-        auto finish = parts.known() > 1 ? nullptr : whole.prepare(row, column);
-        return [&, row, column, finish](Value sum) {
-          const auto keep = [&] {
-            store(emit_, sum, partials + ((matrix * bounds.rows + row) * bounds.columns + column));
-          };
-          emit_.ifLess(1, parts, keep, [&] { finish(sum); });
-        };
-      };
-      results.emit(emit_, workgroup, memory, sums, bounds, {prepare, whole.atOnce});
+      Pointer own = partials + matrix * bounds.rows * bounds.columns;
+      results.emit(emit_, workgroup, memory, sums, bounds,
+                   whole.unlessSplit(emit_, parts, own, bounds.columns));
     };
-    Workgroup::launch(emit_, parts * batch_ * tiles, tiles_.product.threads(), emitWorkgroup);
+    Workgroup::launchOnce(emit_, parts * batch_ * tiles, tiles_.product.threads(), emitWorkgroup);
   }
 
   void launchMerge(const Index &parts, const Index &outputs, const Pointer &partials) {
@@ -181,6 +174,7 @@ private:
 
   /// One operand on its way through two slabs, which take turns.
   struct Feed {
+    bool hasTables() const { return outer.table.base || tables.base; }
     SlabCopier::Window tableFor(const Index &first) const {
       return {first, tables.base ? tables + first / layout.depth % 2 * layout.depth : tables};
     }
@@ -209,65 +203,51 @@ private:
         layout, copier, rooms, {firstOuter, copier.makeOuterTable()}, copier.makeDepthTables(2)};
   }
 
-  void fillFirstSlabs(Workgroup &workgroup, ArrayRef<Feed> feeds, const Index &begin) {
-    for (const Feed &feed : feeds) {
-      feed.copier.fillOuterTable(feed.outer);
-      for (int64_t slab : {0, 1})
-        feed.copier.fillDepthTable(feed.tableFor(begin + slab * feed.layout.depth));
-    }
-    if (llvm::any_of(feeds,
-                     [](const Feed &one) { return one.outer.table.base || one.tables.base; }))
-      workgroup.barrier();
-    const auto fetched = llvm::map_to_vector(
-        feeds, [&](const Feed &feed) { return feed.copier.fetch(feed.cornerAt(begin)); });
-    for (auto [feed, runs] : llvm::zip_equal(feeds, fetched))
-      feed.copier.commit(runs, feed.cornerAt(begin), feed.roomFor(begin));
-    workgroup.barrier();
-  }
-
   /// Multiplies the slabs from `begin` to `end` of the depth.
-  Values sumSlabs(Workgroup &workgroup, ArrayRef<Feed> feeds, const Index &begin, const Index &end,
-                  const Values &start, FragmentStep step) {
-    const int64_t slabDepth = tiles_.left.depth;
-    emit_.ifLess(begin, end, [&] { fillFirstSlabs(workgroup, feeds, begin); });
-    return emit_.loop(begin, end, slabDepth, start, [&](const Index &slab, const Values &sums) {
-      Index next = slab + slabDepth;
-      const auto fetched = llvm::map_to_vector(feeds, [&](const Feed &feed) {
-        return feed.copier.fetch(feed.cornerAt(next), end - next);
-      });
-      Index steps = request_.stepsSingly ? min(slabDepth, end - slab) : slabDepth;
-      Values updated =
-          multiplySlabs(emit_, workgroup, tiles_.product, {tiles_.left, feeds[0].roomFor(slab)},
-                        {tiles_.right, feeds[1].roomFor(slab)}, steps, sums, step);
-      emit_.ifLess(next, end, [&] {
-        for (auto [feed, runs] : llvm::zip_equal(feeds, fetched)) {
-          feed.copier.commit(runs, feed.cornerAt(next), feed.roomFor(next));
-          feed.copier.fillDepthTable(feed.tableFor(next + slabDepth));
-        }
-      });
+  Values sumSlabs(Workgroup &workgroup, const Feed &left, const Feed &right, const Index &begin,
+                  const Index &end, const Values &start, FragmentStep step) {
+    for (const Feed *feed : {&left, &right}) {
+      feed->copier.fillOuterTable(feed->outer);
+      feed->copier.fillDepthTable(feed->tableFor(begin));
+    }
+    if (left.hasTables() || right.hasTables())
       workgroup.barrier();
-      return updated;
-    });
+    const auto fetch = [&](const Feed &feed, const Index &slab) {
+      return feed.copier.fetch(feed.cornerAt(slab), end - slab);
+    };
+    const auto takeSlab = [&](const Index &slab, ArrayRef<Values> carried) -> Groups {
+      Index next = slab + tiles_.left.depth;
+      for (auto [feed, runs] : llvm::zip(std::array{&left, &right}, carried)) {
+        feed->copier.commit(runs, feed->cornerAt(slab), feed->roomFor(slab));
+        feed->copier.fillDepthTable(feed->tableFor(next));
+      }
+      workgroup.barrier();
+      Index steps = request_.stepsSingly ? min(tiles_.left.depth, end - slab) : tiles_.left.depth;
+      return {fetch(left, next), fetch(right, next),
+              multiplySlabs(emit_, workgroup, tiles_.product, {tiles_.left, left.roomFor(slab)},
+                            {tiles_.right, right.roomFor(slab)}, steps, carried.back(), step)};
+    };
+    return loopCarrying(emit_, begin, end, tiles_.left.depth,
+                        {fetch(left, begin), fetch(right, begin), start}, takeSlab)
+        .back();
   }
 
   Values sumTile(Workgroup &workgroup, const Pointer &memory, const LoopNest &nest,
                  const TileBounds &bounds, const Index &begin, const Index &end) {
-    const std::array feeds{makeFeed(workgroup, memory, nest, product_.rows, bounds.firstRow),
-                           makeFeed(workgroup, memory, nest, product_.columns, bounds.firstColumn)};
+    const Feed left = makeFeed(workgroup, memory, nest, product_.rows, bounds.firstRow);
+    const Feed right = makeFeed(workgroup, memory, nest, product_.columns, bounds.firstColumn);
     const TileLayout &tile = tiles_.product;
-    const auto plain = [&](Value left, Value right, Value sum) {
-      return multiplyAdd(left, right, sum);
-    };
+    const auto plain = [&](Value a, Value b, Value sum) { return multiplyAdd(a, b, sum); };
     if (tile.instruction.element == device::MatrixElement::I8) {
       const ByteOffsets bytes(emit_, tile, product_.rows.factor, product_.columns.factor);
-      Values sums = sumSlabs(workgroup, feeds, begin, end, bytes.start(),
+      Values sums = sumSlabs(workgroup, left, right, begin, end, bytes.start(),
                              [&](Fragments lefts, Fragments rights, Values &current) {
                                bytes.multiply(std::move(lefts), std::move(rights), current);
                              });
       return bytes.finish(sums, max(end - begin, 0), sumType_, plain);
     }
     const Values start(placeCount(tile.sums), formula_.identities(1).front());
-    return sumSlabs(workgroup, feeds, begin, end, start,
+    return sumSlabs(workgroup, left, right, begin, end, start,
                     [&](const Fragments &lefts, const Fragments &rights, Values &current) {
                       multiplyFragments(emit_, tile.instruction, lefts, rights, current, plain);
                     });

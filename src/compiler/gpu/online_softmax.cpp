@@ -6,6 +6,27 @@
 using namespace mlir;
 
 namespace rt::codegen::grid {
+namespace {
+
+Value floatOf(Emitter &emit, Type type, double value) {
+  return emit.constant(emit.getFloatAttr(type, value), 1);
+}
+
+/// `instead` if all of the row's keys have been hidden, and otherwise `value`.
+Value unlessHidden(Emitter &emit, Value peak, Value value, double instead) {
+  Value isHidden = arith::CmpFOp::create(emit, arith::CmpFPredicate::OEQ, peak,
+                                         floatOf(emit, peak.getType(), -HUGE_VAL));
+  return arith::SelectOp::create(emit, isHidden, floatOf(emit, peak.getType(), instead), value);
+}
+
+/// What is subtracted from the scores. Hidden ones then have powers of zero.
+Value shiftFor(Emitter &emit, Value peak) { return unlessHidden(emit, peak, peak, 0); }
+
+Value powerOf(Emitter &emit, Value score, Value shift) {
+  return math::ExpOp::create(emit, arith::SubFOp::create(emit, score, shift));
+}
+
+} // namespace
 
 Values OnlineSoftmax::State::flatten() const {
   return llvm::to_vector<4>(llvm::concat<const Value>(peaks, totals, outputs));
@@ -26,13 +47,7 @@ OnlineSoftmax::OnlineSoftmax(Emitter &emit, Workgroup &workgroup, const Attentio
     scale_ = 0x1p15;
 }
 
-Value OnlineSoftmax::number(double value) const {
-  return emit_.constant(emit_.getFloatAttr(sum_, value), 1);
-}
-
-Value OnlineSoftmax::isHidden(Value peak) const {
-  return arith::CmpFOp::create(emit_, arith::CmpFPredicate::OEQ, peak, number(-HUGE_VAL));
-}
+Value OnlineSoftmax::number(double value) const { return floatOf(emit_, sum_, value); }
 
 size_t OnlineSoftmax::rowOf(const Layout &layout, int64_t place) const {
   return llvm::find(rows_, positionOf(place, layout.placeBits).row) - rows_.begin();
@@ -65,15 +80,11 @@ Values OnlineSoftmax::absorb(State &state, const Values &scores) const {
     Value &peak = highest[rowOf(layout, place)];
     peak = arith::MaxNumFOp::create(emit_, peak, scores[place]);
   }
-  const auto powerOf = [&](Value score, Value shift) -> Value {
-    return math::ExpOp::create(emit_, arith::SubFOp::create(emit_, score, shift));
-  };
   Values shifts, factors;
   for (auto [peak, total, own] : llvm::zip_equal(state.peaks, state.totals, highest)) {
     Value raised = acrossRow<arith::MaxNumFOp>(own);
-    // While all of a row's keys have been hidden, its powers are zeros.
-    shifts.push_back(arith::SelectOp::create(emit_, isHidden(raised), number(0), raised));
-    factors.push_back(powerOf(peak, shifts.back()));
+    shifts.push_back(shiftFor(emit_, raised));
+    factors.push_back(powerOf(emit_, peak, shifts.back()));
     total = arith::MulFOp::create(emit_, total, factors.back());
     peak = raised;
   }
@@ -82,7 +93,7 @@ Values OnlineSoftmax::absorb(State &state, const Values &scores) const {
                                                  factors[rowOf(tiles_.outputs.sums, place)]);
   return llvm::map_to_vector<4>(llvm::seq(placeCount(layout)), [&](int64_t place) -> Value {
     const size_t row = rowOf(layout, place);
-    Value power = powerOf(scores[place], shifts[row]);
+    Value power = powerOf(emit_, scores[place], shifts[row]);
     state.totals[row] = arith::AddFOp::create(emit_, state.totals[row], power);
     return scale_ == 1 ? power : arith::MulFOp::create(emit_, power, number(scale_));
   });
@@ -155,21 +166,37 @@ Values OnlineSoftmax::totalsOf(const State &state) const {
                                 [&](Value own) { return acrossRow<arith::AddFOp>(own); });
 }
 
-Values OnlineSoftmax::finish(const State &state, const Values &divisors,
-                             const Index &keyCount) const {
-  Value hasKeys = arith::CmpIOp::create(emit_, arith::CmpIPredicate::sgt, keyCount.value(emit_),
-                                        Index(0).value(emit_));
-  Values factors;
-  for (auto [peak, divisor] : llvm::zip_equal(state.peaks, divisors)) {
-    Value factor = arith::DivFOp::create(emit_, number(1 / scale_), divisor);
-    // As written, a peak of -inf is subtracted from scores of -inf.
-    factor = arith::SelectOp::create(emit_, isHidden(peak), number(NAN), factor);
-    factors.push_back(arith::SelectOp::create(emit_, hasKeys, factor, number(1)));
-  }
+Values OnlineSoftmax::outputsOf(const State &state, Values factors) const {
+  for (Value &factor : factors)
+    factor = arith::MulFOp::create(emit_, factor, number(1 / scale_));
   return llvm::map_to_vector<4>(llvm::seq(std::ssize(state.outputs)), [&](int64_t place) -> Value {
     return arith::MulFOp::create(emit_, state.outputs[place],
                                  factors[rowOf(tiles_.outputs.sums, place)]);
   });
+}
+
+Value OnlineSoftmax::reciprocal(Emitter &emit, Value peak, Value divisor) {
+  Value quotient = arith::DivFOp::create(emit, floatOf(emit, peak.getType(), 1), divisor);
+  // As written, a peak of -inf is subtracted from scores of -inf.
+  return unlessHidden(emit, peak, quotient, NAN);
+}
+
+OnlineSoftmax::State OnlineSoftmax::merge(Emitter &emit, Type sum, const Index &parts,
+                                          function_ref<State(const Index &)> stateOf) {
+  const Values peaks = emit.loop(
+      0, parts, 1, {floatOf(emit, sum, -HUGE_VAL)}, [&](const Index &part, const Values &peak) {
+        return Values{arith::MaxNumFOp::create(emit, peak.front(), stateOf(part).peaks.front())};
+      });
+  Value shift = shiftFor(emit, peaks.front());
+  const Values sums =
+      emit.loop(0, parts, 1, Values(2, floatOf(emit, sum, -0.0)),
+                [&](const Index &part, const Values &before) {
+                  const State own = stateOf(part);
+                  Value factor = powerOf(emit, own.peaks.front(), shift);
+                  return Values{math::FmaOp::create(emit, own.totals.front(), factor, before[0]),
+                                math::FmaOp::create(emit, own.outputs.front(), factor, before[1])};
+                });
+  return {peaks, {sums[0]}, {sums[1]}};
 }
 
 } // namespace rt::codegen::grid

@@ -36,12 +36,17 @@ public:
   llvm::SmallVector<Fragments> operandsAt(const Values &powers, int64_t depthRepeat) const;
   /// The sum of the powers in each whole row.
   Values totalsOf(const State &state) const;
-  /// The outputs, with each row divided by its divisor.
-  Values finish(const State &state, const Values &divisors, const Index &keyCount) const;
+  /// The outputs, with each row times its factor.
+  Values outputsOf(const State &state, Values factors) const;
+
+  /// What a row with this peak is multiplied by.
+  static mlir::Value reciprocal(Emitter &emit, mlir::Value peak, mlir::Value divisor);
+  /// Merges the states of one output of one row, each for a part of the keys.
+  static State merge(Emitter &emit, mlir::Type sum, const Index &parts,
+                     llvm::function_ref<State(const Index &)> stateOf);
 
 private:
   mlir::Value number(double value) const;
-  mlir::Value isHidden(mlir::Value peak) const;
   size_t rowOf(const Layout &layout, int64_t place) const;
   template <typename Op>
   mlir::Value acrossRow(mlir::Value value) const;

@@ -27,7 +27,7 @@ struct ContractionRequest : TileRequest {
 
 struct ContractionTiles {
   TileLayout product;
-  /// There are two of each: one is filled while the other is multiplied.
+  /// There are two of each: one can be filled while the other is still being multiplied.
   SlabLayout left, right;
 
   int64_t slabBytes() const { return 2 * (left.bytes + right.bytes); }

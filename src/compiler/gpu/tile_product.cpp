@@ -79,6 +79,28 @@ void multiplyFragments(Emitter &emit, const Instruction &instruction, const Frag
     }
 }
 
+Groups loopCarrying(Emitter &emit, const Index &begin, const Index &end, int64_t step,
+                    const Groups &start,
+                    function_ref<Groups(const Index &, ArrayRef<Values>)> body) {
+  const auto flatten = [](const Groups &groups) {
+    Values all;
+    for (const Values &group : groups)
+      llvm::append_range(all, group);
+    return all;
+  };
+  const auto regroup = [&](ArrayRef<Value> all) {
+    Groups groups;
+    for (const Values &like : start) {
+      groups.emplace_back(all.take_front(like.size()));
+      all = all.drop_front(like.size());
+    }
+    return groups;
+  };
+  return regroup(
+      emit.loop(begin, end, step, flatten(start),
+                [&](const Index &i, const Values &all) { return flatten(body(i, regroup(all))); }));
+}
+
 Values multiplySlabs(Emitter &emit, const Workgroup &workgroup, const TileLayout &tile,
                      const SlabInUse &left, const SlabInUse &right, const Index &depth,
                      const Values &sums, FragmentStep step) {

@@ -46,6 +46,13 @@ void multiplyFragments(Emitter &emit, const Instruction &instruction, const Frag
                        const Fragments &rights, llvm::MutableArrayRef<mlir::Value> sums,
                        MultiplyAdd plain);
 
+using Groups = llvm::SmallVector<Values, 3>;
+/// A loop that carries several lists of values. The products should end its body: LLVM would move
+/// them past any branch that follows, and keep all their operands until then.
+Groups loopCarrying(Emitter &emit, const Index &begin, const Index &end, int64_t step,
+                    const Groups &start,
+                    llvm::function_ref<Groups(const Index &, llvm::ArrayRef<Values>)> body);
+
 struct SlabInUse {
   const SlabLayout &layout;
   Pointer room;

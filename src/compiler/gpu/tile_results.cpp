@@ -39,6 +39,20 @@ ResultSink ResultSink::finishing(const Formula &formula, LoopNest nest, Loops ro
   return {prepare, isShort ? 4 : 1};
 }
 
+ResultSink ResultSink::unlessSplit(Emitter &emit, const Index &parts, const Pointer &matrix,
+                                   const Index &rowStride) const {
+  auto either = [&emit, parts, matrix, rowStride, whole = prepare](const Index &row,
+                                                                   const Index &column) {
+    auto finish = parts.known() > 1 ? nullptr : whole(row, column);
+    return [=, &emit](Value sum) {
+      emit.ifLess(
+          1, parts, [&] { store(emit, sum, matrix + (row * rowStride + column)); },
+          [&] { finish(sum); });
+    };
+  };
+  return {either, atOnce};
+}
+
 TileResults::TileResults(const TileLayout &tile, Type sum, int64_t freeBytes)
     : shape_(tile.shape), sums_(tile.sums), type_(sum) {
   for (int64_t step = 1; step < shape_.rows; step *= 2)
@@ -98,6 +112,7 @@ void TileResults::emit(Emitter &emit, Workgroup &workgroup, const Pointer &memor
 
   const int64_t passes = int64_t{1} << passBits_.size();
   emit.loop(0, passes, 1, [&](const Index &pass) {
+    workgroup.barrier();
     // Registers have no addresses, so each pass has stores of its own.
     for (int64_t each = 0; each < passes; ++each)
       emit.ifLess(max(pass - each, each - pass), 1, [&] { storePass(each); });
@@ -106,8 +121,6 @@ void TileResults::emit(Emitter &emit, Workgroup &workgroup, const Pointer &memor
     part.firstRow = part.firstRow + spread(pass, stepsAlong(&Step::row, passSteps));
     part.firstColumn = part.firstColumn + spread(pass, stepsAlong(&Step::column, passSteps));
     drain(emit, workgroup, room, part, sink);
-    if (passes > 1)
-      workgroup.barrier();
   });
 }
 

@@ -16,6 +16,9 @@ struct TileBounds {
 struct ResultSink {
   /// Finishes `formula` in a part of its nest.
   static ResultSink finishing(const Formula &formula, LoopNest nest, Loops rows, Loops columns);
+  /// If there are several `parts`, it stores the sums in a matrix instead.
+  ResultSink unlessSplit(Emitter &emit, const Index &parts, const Pointer &matrix,
+                         const Index &rowStride) const;
 
   /// Given a row and a column that exist, it may start loads. Returns what completes the result.
   std::function<std::function<void(mlir::Value sum)>(const Index &row, const Index &column)>
@@ -31,7 +34,7 @@ public:
   TileResults(const TileLayout &tile, mlir::Type sum, int64_t freeBytes);
 
   int64_t bytes() const;
-  /// No thread may still be using `memory`, which has at least `bytes()`.
+  /// `memory` has at least `bytes()`. Other threads may still be reading it.
   void emit(Emitter &emit, Workgroup &workgroup, const Pointer &memory,
             llvm::ArrayRef<mlir::Value> sums, const TileBounds &bounds,
             const ResultSink &sink) const;

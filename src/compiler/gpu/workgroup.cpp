@@ -13,6 +13,8 @@ namespace {
 /// Enough to fill any GPU, and within every limit on a grid. Past it a workgroup does several
 /// turns.
 constexpr int64_t kMaxWorkgroups = int64_t{1} << 14;
+/// Its threads can still be counted in 32 bits.
+constexpr int64_t kLargestGrid = int64_t{1} << 21;
 
 Value resize(Emitter &emit, Value value, unsigned bits) {
   Type type = emit.getIntegerType(bits);
@@ -67,26 +69,37 @@ Index spread(const Index &number, ArrayRef<int64_t> steps) {
 Workgroup::Workgroup(Emitter &emit, gpu::LaunchOp launch, int64_t threads)
     : emit_(emit), launch_(launch), threads_(threads), thread_(emit, launch.getThreadIds().x) {}
 
-void Workgroup::launch(Emitter &emit, const Index &count, int64_t threads, Body body) {
+void Workgroup::launchGrid(Emitter &emit, const Index &count, int64_t threads, Body body) {
   Value one = Index(1).value(emit);
-  Value workgroups = min(count, kMaxWorkgroups).value(emit);
+  Value workgroups = count.value(emit);
   auto launch =
       gpu::LaunchOp::create(emit, workgroups, one, one, Index(threads).value(emit), one, one);
   OpBuilder::InsertionGuard guard(emit);
   emit.setInsertionPointToStart(&launch.getBody().front());
   Workgroup workgroup(emit, launch, threads);
-  Index first(emit, launch.getBlockIds().x);
-  if (count.known() && count.known() <= kMaxWorkgroups) {
-    body(workgroup, count.is(1) ? 0 : first);
-  } else {
-    emit.loop(first, count, kMaxWorkgroups, [&](const Index &number) {
-      body(workgroup, number);
-      // The next turn uses the same shared memory.
-      if (workgroup.synchronizes_)
-        workgroup.barrier();
-    });
-  }
+  body(workgroup, count.is(1) ? 0 : Index(emit, launch.getBlockIds().x));
   gpu::TerminatorOp::create(emit);
+}
+
+void Workgroup::launch(Emitter &emit, const Index &count, int64_t threads, Body body) {
+  if (count.known() && count.known() <= kMaxWorkgroups)
+    return launchGrid(emit, count, threads, body);
+  launchGrid(emit, min(count, kMaxWorkgroups), threads,
+             [&](Workgroup &workgroup, const Index &first) {
+               emit.loop(first, count, kMaxWorkgroups, [&](const Index &number) {
+                 body(workgroup, number);
+                 // The next turn uses the same shared memory.
+                 if (workgroup.synchronizes_)
+                   workgroup.barrier();
+               });
+             });
+}
+
+void Workgroup::launchOnce(Emitter &emit, const Index &count, int64_t threads, Body body) {
+  emit.loop(0, count, kLargestGrid, [&](const Index &first) {
+    launchGrid(emit, min(count - first, kLargestGrid), threads,
+               [&](Workgroup &workgroup, const Index &number) { body(workgroup, first + number); });
+  });
 }
 
 void Workgroup::launchEach(Emitter &emit, const Index &count, Emitter::Body body) {

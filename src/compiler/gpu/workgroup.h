@@ -19,6 +19,9 @@ public:
   /// Emits a launch that runs `body` for each of `count` workgroups, however many that is.
   /// `threads` is a multiple of the subgroup size.
   static void launch(Emitter &emit, const Index &count, int64_t threads, Body body);
+  /// The same, but with as many launches as it takes for no workgroup to do several turns. A loop
+  /// around a large body would keep the invariants of all its parts in registers.
+  static void launchOnce(Emitter &emit, const Index &count, int64_t threads, Body body);
   /// Emits a launch with one thread for each of `count` items.
   static void launchEach(Emitter &emit, const Index &count, Emitter::Body body);
 
@@ -39,6 +42,8 @@ public:
 
 private:
   Workgroup(Emitter &emit, mlir::gpu::LaunchOp launch, int64_t threads);
+  /// `body` gets the workgroup's position in the grid.
+  static void launchGrid(Emitter &emit, const Index &count, int64_t threads, Body body);
 
   Emitter &emit_;
   mlir::gpu::LaunchOp launch_;
