@@ -31,6 +31,6 @@ cp "$dist"/libruntime-engine[-_]* "$dist"/libruntime-compiler_*.deb "$trial"
 cp "$sources/examples/ship_model/model.mlir" "$sources/examples/with_ctypes.py" \
   "$sources/tests/package/bare_root_trial.sh" "$trial"
 
-unshare --mount --net --mount-proc="$root/proc" --root="$root" --wd=/tmp/libruntime-trial \
+unshare --mount --net --mount-proc --root="$root" --wd=/tmp/libruntime-trial \
   /usr/bin/env -i HOME=/tmp/libruntime-trial PATH=/usr/sbin:/usr/bin:/sbin:/bin sh bare_root_trial.sh
 rm -rf "$trial"
