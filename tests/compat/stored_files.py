@@ -16,6 +16,7 @@ RECIPES = {
     "dense_profiled": ("dense", {"target": BASELINE, "profile": True}),
     "values": ("values", {"target": BASELINE}),
     "host": ("host", {"target": BASELINE}),
+    "sharded": ("sharded", {"target": BASELINE}),  # tests/mpi runs it
     "sparse": ("sparse", {"target": BASELINE}),
     **{f"dense_{name}": ("dense", {"target": target}) for name, target in GPU_TARGETS.items()},
 }
