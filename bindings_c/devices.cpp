@@ -1,4 +1,6 @@
 #include "boundary.h"
+#include "engine/device/device_values.h"
+#include "engine/device/open_device.h"
 #include "engine/loader/host_cpu.h"
 
 #include <unistd.h>
@@ -50,6 +52,16 @@ const char *rt_device_architecture(const rt_device *device) {
   if (device == &kCpuDevice)
     return hostCpuName().c_str();
   return infoOf(device).architecture[0] ? infoOf(device).architecture : "generic";
+}
+
+rt_error *rt_device_native_context(const rt_device *device, void **out) {
+  return guarded([&] {
+    clearOutput(out);
+    require(device, "device must not be null");
+    if (std::shared_ptr<Device> known = deviceBehind(device);
+        known && known->backend().native_context)
+      *out = known->backend().native_context(known->open().driver().handle);
+  });
 }
 
 uint64_t rt_device_memory(const rt_device *device) {

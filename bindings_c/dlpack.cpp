@@ -8,15 +8,16 @@ rt_error *rt_value_from_dlpack(rt_context *context, DLManagedTensorVersioned *te
   return guarded([&] {
     clearOutput(out);
     require(context && tensor, "context and tensor must not be null");
-    *out = importDlpack(unwrap(context)->allocator(),
+    *out = importDlpack(unwrap(context)->allocator(), unwrap(context)->devices(),
                         *reinterpret_cast<dlpack::ManagedTensor *>(tensor));
   });
 }
 
-rt_error *rt_value_to_dlpack(rt_value *value, DLManagedTensorVersioned **out) {
+rt_error *rt_value_to_dlpack(rt_value *value, const rt_options *options,
+                             DLManagedTensorVersioned **out) {
   return guarded([&] {
     clearOutput(out);
     require(value, "value must not be null");
-    *out = reinterpret_cast<DLManagedTensorVersioned *>(exportDlpack(*value));
+    *out = reinterpret_cast<DLManagedTensorVersioned *>(exportDlpack(*value, unwrap(options)));
   });
 }

@@ -67,7 +67,7 @@ rt_error *rt_module_take_profile(const rt_module *module, rt_profile_callback ca
                                  void *user_data) {
   return guarded([&] {
     require(module && callback, "module and callback must not be null");
-    for (const rt_profile_entry &entry : unwrap(module)->profile().take())
+    for (const rt_profile_entry &entry : profileOf(*unwrap(module)).take())
       callback(user_data, &entry);
   });
 }

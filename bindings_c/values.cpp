@@ -60,10 +60,10 @@ rt_error *rt_value_allocate_on(rt_context *context, const rt_device *device, rt_
   });
 }
 
-rt_error *rt_value_copy(const rt_value *from, const rt_value *to) {
+rt_error *rt_value_copy(const rt_value *from, const rt_value *to, const rt_options *options) {
   return guarded([&] {
     require(from && to, "from and to must not be null");
-    copyValue(*from, *to);
+    copyValue(*from, *to, unwrap(options));
   });
 }
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from . import _core, _foreign
 from ._context import Context, Device, Imports, Source
-from ._core import DeviceArray, Function
+from ._core import DeviceArray, Function, Pending
 from ._errors import Code, CompileWarning, Error
 from ._module import Module, ProfileEntry
 from ._parameter import Parameter
@@ -31,6 +31,7 @@ __all__ = [
     "Option",
     "Output",
     "Parameter",
+    "Pending",
     "ProfileEntry",
     "Sparse",
     "Timing",

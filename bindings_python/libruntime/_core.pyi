@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,24 @@ class DeviceArray:
     @property
     def device(self) -> str: ...
     def numpy(self) -> np.ndarray[Any, Any]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+class Pending:
+    @property
+    def results(self) -> Any:
+        """What the call returns. Further calls take it at once."""
+    def wait(self, *, timeout_ms: int | None = None, cancel: Event | None = None) -> Any:
+        """Returns the results once the call is over, or raises its failure."""
+    def done(self) -> bool:
+        """Whether the call is over. Raises its failure if it is."""
 
 class Module:
     def functions(self) -> list[Function]: ...
@@ -60,5 +79,11 @@ class Function:
     def arguments(self) -> tuple[Parameter, ...]: ...
     @property
     def results(self) -> tuple[Parameter, ...]: ...
-    def __call__(self, *args: Any, out: Any = None, **options: Any) -> Any:
+    def __call__(
+        self, *args: Any, out: Any = None, cancel: Event | None = None, **options: Any
+    ) -> Any:
         """Returns None, one value or a tuple. `out` supplies the results' buffers."""
+    def enqueue(
+        self, *args: Any, out: Any = None, cancel: Event | None = None, **options: Any
+    ) -> Pending:
+        """As a call, but it does not wait for the device."""

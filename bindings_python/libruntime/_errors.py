@@ -20,6 +20,7 @@ class Code(enum.IntEnum):
     INTERNAL = 12
     DEVICE = 13
     MPI = 14
+    CANCELLED = 15
 
 
 class Error(Exception):

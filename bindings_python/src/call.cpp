@@ -4,8 +4,10 @@
 #include "device_array.h"
 #include "dlpack.h"
 #include "gil.h"
+#include "interrupts.h"
 #include "module.h"
 #include "options.h"
+#include "pending.h"
 #include "scalars.h"
 #include "sparse.h"
 
@@ -34,8 +36,8 @@ bool mayOverlapItself(PyArrayObject *array) {
 /// One call's values: the arguments, then the results. A position counts through both.
 class Call {
 public:
-  Call(const Function &function, size_t argumentCount)
-      : function_(function), argumentCount_(argumentCount),
+  Call(const Function &function, size_t argumentCount, std::optional<uintptr_t> stream)
+      : function_(function), stream_(stream), argumentCount_(argumentCount),
         values_(argumentCount + function.results.size(), &arena_),
         buffers_(values_.size(), &arena_) {}
   Call(const Call &) = delete;
@@ -70,21 +72,36 @@ public:
     }
   }
 
-  nb::object run(const rt_options *options) {
+  nb::object run(const rt_options *options, bool enqueued) {
     if (anyStaged_)
       checkStagedOverlaps();
     HostFunctions &host = function_.module->host;
     host.enterCall();
+    function_.module->hasEnqueued |= enqueued;
+    rt_pending *handle = nullptr;
     rt_error *error = withoutGil([&] {
+      if (enqueued)
+        return rt_enqueue(function_.handle, values_.data(), argumentCount_,
+                          values_.data() + argumentCount_, function_.results.size(), options,
+                          &handle);
       return rt_call(function_.handle, values_.data(), argumentCount_,
                      values_.data() + argumentCount_, function_.results.size(), options);
     });
+    std::unique_ptr<rt_pending, void (*)(rt_pending *)> pending(handle, rt_pending_destroy);
+    std::optional<nb::python_error> interrupt;
+    if (PyErr_Occurred())
+      interrupt.emplace();
     nb::object cause = host.leaveCall(error);
     if (anyStaged_)
       copyStagedBack();
+    if (interrupt) {
+      rt_error_destroy(error);
+      throw std::move(*interrupt);
+    }
     if (error)
       raiseCallError(error, cause);
-    return takeResults();
+    return enqueued ? nb::cast(Pending{function_.module, std::move(pending), takeResults()})
+                    : takeResults();
   }
 
 private:
@@ -140,6 +157,9 @@ private:
         return value;
       return DeviceArray::copyOf(object, function_.module->host.context(), value.device).release();
     }
+    if (rt_value value;
+        !isNumpy && importFromDevice(object, function_.module->host.context(), stream_, value))
+      return value;
     buffer.array = toArray(object, parameter, buffer.written);
     PyArrayObject *array = arrayIn(buffer.array);
     // The function frees a copy: the array and its views cannot be taken from those who hold them.
@@ -212,6 +232,7 @@ private:
   }
 
   const Function &function_;
+  std::optional<uintptr_t> stream_;
   size_t argumentCount_;
   bool anyStaged_ = false;
   std::array<std::byte, 2048> storage_;
@@ -230,22 +251,24 @@ Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
     results.push_back(parameter);
 }
 
-nb::object Function::call(nb::handle args, nb::handle givenKeywords) const {
-  Call call(*this, PyTuple_GET_SIZE(args.ptr()));
-  call.setArguments(args);
-  if (!givenKeywords.is_valid())
-    return call.run(nullptr);
-
+nb::object Function::call(nb::handle args, nb::handle givenKeywords, bool enqueued) const {
   static PyObject *const outKey = PyUnicode_InternFromString("out");
-  nb::handle out = PyDict_GetItem(givenKeywords.ptr(), outKey);
+  nb::handle out = givenKeywords.is_valid() ? PyDict_GetItem(givenKeywords.ptr(), outKey) : nullptr;
+  OptionsPtr options(nullptr, rt_options_destroy);
+  std::optional<uintptr_t> stream = module->stream.address;
+  if (givenKeywords.is_valid() && PyDict_GET_SIZE(givenKeywords.ptr()) > (out.is_valid() ? 1 : 0)) {
+    auto keywords = nb::borrow<nb::dict>(checked(PyDict_Copy(givenKeywords.ptr())));
+    if (out.is_valid())
+      nb::del(keywords[outKey]);
+    options = toCallOptions(keywords);
+    stream = module->stream.overlaidWith(keywords).address;
+  }
+
+  Call call(*this, PyTuple_GET_SIZE(args.ptr()), stream);
+  call.setArguments(args);
   if (out.is_valid() && !out.is_none())
     call.supplyResults(out);
-  if (PyDict_GET_SIZE(givenKeywords.ptr()) == (out.is_valid() ? 1 : 0))
-    return call.run(nullptr);
-  auto keywords = nb::borrow<nb::dict>(checked(PyDict_Copy(givenKeywords.ptr())));
-  if (out.is_valid())
-    nb::del(keywords[outKey]);
-  return call.run(toOptions(keywords).get());
+  return call.run(options.get(), enqueued);
 }
 
 PyObject *Function::callSlot(PyObject *self, PyObject *args, PyObject *keywords) {

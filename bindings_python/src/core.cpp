@@ -5,8 +5,10 @@
 #include "device_array.h"
 #include "dlpack.h"
 #include "gil.h"
+#include "interrupts.h"
 #include "module.h"
 #include "options.h"
+#include "pending.h"
 #include "sparse.h"
 
 namespace rt::python {
@@ -14,6 +16,7 @@ namespace {
 
 struct Context {
   std::shared_ptr<rt_context> handle;
+  HostStream stream;
 };
 
 struct ModuleRef {
@@ -75,6 +78,7 @@ ModuleRef openModule(const Context &context, nb::handle source, const nb::dict &
                      const nb::dict &imports, nb::handle report) {
   auto module = std::make_shared<Module>(context.handle);
   OptionsPtr options = toOptions(keywords);
+  module->stream = context.stream.overlaidWith(keywords);
   for (auto [name, import] : imports) {
     if (PyLong_Check(import.ptr()))
       check(rt_options_bind_symbol(options.get(), toName(name).c_str(),
@@ -111,9 +115,12 @@ nb::object dump(const Context &context, const nb::bytes &source, nb::handle stag
 }
 
 void createContext(Context *self, const nb::dict &keywords) {
+  HostStream stream = HostStream().overlaidWith(keywords);
   rt_context *context = nullptr;
-  check(rt_context_create(toOptions(keywords).get(), &context));
-  new (self) Context{{context, rt_context_destroy}};
+  OptionsPtr options = toOptions(keywords);
+  watchSignals(options.get());
+  check(rt_context_create(options.get(), &context));
+  new (self) Context{{context, rt_context_destroy}, std::move(stream)};
 }
 
 nb::list listDevices(const Context &context) {
@@ -241,6 +248,7 @@ NB_MODULE(_core, m) {
       .def("to_device", toDevice);
 
   DeviceArray::define(m);
+  Pending::define(m);
   defineSparse(m);
 
   nb::class_<ModuleRef>(m, "Module")
@@ -254,6 +262,12 @@ NB_MODULE(_core, m) {
   nb::class_<Function>(m, "Function", nb::dynamic_attr(), nb::type_slots(slots),
                        "A compiled function. It keeps its module alive.")
       .def("__repr__", signatureOf)
+      .def(
+          "enqueue",
+          [](const Function &f, const nb::args &args, const nb::kwargs &keywords) {
+            return f.call(args, keywords, /*enqueued=*/true);
+          },
+          "As a call, but it does not wait for the device, and returns a Pending.")
       .def_prop_ro("name", [](const Function &f) { return toStr(rt_function_name(f.handle)); })
       .def_prop_ro("arguments", [](const Function &f) { return describeParameters(f.arguments); })
       .def_prop_ro("results", [](const Function &f) { return describeParameters(f.results); });

@@ -2,6 +2,7 @@
 
 #include "python.h"
 
+#include <memory>
 #include <utility>
 
 namespace rt::python {
@@ -10,28 +11,29 @@ namespace rt::python {
 class DeviceArray {
 public:
   /// Takes the value over, and leaves it empty.
-  explicit DeviceArray(rt_value &value) : value_(std::exchange(value, {})) {}
-  DeviceArray(DeviceArray &&other) noexcept : DeviceArray(other.value_) {}
-  DeviceArray &operator=(DeviceArray &&) = delete;
-  ~DeviceArray() { rt_value_release(&value_); }
+  explicit DeviceArray(rt_value &value);
 
-  /// A copy of a NumPy array or of another DeviceArray.
+  /// A copy of any array, on the host or a device.
   static DeviceArray copyOf(nb::handle source, rt_context *context, const rt_device *device);
   static void define(nb::module_ &module);
 
   rt_value borrow() const {
-    rt_value borrowed = value_;
+    rt_value borrowed = *value_;
     borrowed.owner = nullptr;
     return borrowed;
   }
-  rt_value release() { return std::exchange(value_, {}); }
+  /// Only of one that nothing else has seen.
+  rt_value release() { return std::exchange(*value_, {}); }
 
 private:
   nb::tuple shape() const;
   nb::object dtype() const;
   nb::object toNumpy() const;
+  nb::object toDlpack(nb::handle stream, nb::handle maxVersion, nb::handle device,
+                      nb::handle copy) const;
 
-  rt_value value_;
+  /// Shared with the DLPack tensors that were made of it.
+  std::shared_ptr<rt_value> value_;
 };
 
 } // namespace rt::python

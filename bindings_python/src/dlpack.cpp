@@ -12,9 +12,6 @@
 namespace rt::python {
 namespace {
 
-constexpr const char *kVersionedCapsule = "dltensor_versioned";
-constexpr const char *kOldCapsule = "dltensor";
-
 /// Null unless the capsule is an unused one, of a version that we know.
 dlpack::Tensor *tensorIn(nb::handle capsule, bool &readOnly) {
   if (PyCapsule_IsValid(capsule.ptr(), kOldCapsule)) // DLManagedTensor starts with its DLTensor
@@ -41,17 +38,17 @@ bool isTorchType(nb::handle type) { return nb::hasattr(type, "is_neg"); }
 /// JAX's capsules do not say that its arrays are immutable.
 bool isJaxArray(nb::handle object) { return nb::hasattr(object.type(), "unsafe_buffer_pointer"); }
 
-nb::object exportDlpack(nb::handle object) {
+nb::object exportDlpack(nb::handle object, const nb::dict &keywords = {}) {
   // PyTorch drops a pending negation without any refusal.
   if (isTorchType(object.type()) && nb::cast<bool>(object.attr("is_neg")()))
     throw Mismatch{"a tensor with the negative bit set; call resolve_neg()"};
   try {
     try {
-      return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
+      return object.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0), **keywords);
     } catch (nb::python_error &error) {
       if (!error.matches(PyExc_TypeError))
         throw;
-      return object.attr("__dlpack__")(); // a producer from before DLPack 1.0
+      return object.attr("__dlpack__")(**keywords); // a producer from before DLPack 1.0
     }
   } catch (nb::python_error &error) {
     if (!error.matches(PyExc_Exception))
@@ -109,7 +106,71 @@ bool isPlainTorchTensor(nb::handle tensor, dlpack::DataType type) {
           isFalse(PyObject_CallMethodNoArgs(tensor.ptr(), isConjugated)));
 }
 
+/// The host's, unless the object says otherwise.
+dlpack::Device deviceOf(nb::handle object) {
+  if (!nb::hasattr(object, "__dlpack_device__"))
+    return {dlpack::Cpu, 0};
+  try {
+    nb::object device = object.attr("__dlpack_device__")();
+    return {nb::cast<int32_t>(nb::int_(nb::object(device[0]))), 0};
+  } catch (nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    return {dlpack::Cpu, 0}; // its `__dlpack__` will say what is wrong
+  }
+}
+
+/// What the protocol calls a stream. Some producers take None for no stream, not the default one.
+nb::object protocolStream(dlpack::Device device, std::optional<uintptr_t> stream) {
+  if (stream.value_or(0) != 0)
+    return nb::int_(*stream);
+  if (device.type != dlpack::Cuda && device.type != dlpack::Rocm)
+    return nb::none();
+  return nb::int_(device.type == dlpack::Cuda ? 1 : 0);
+}
+
+/// A versioned tensor around an old one, which it deletes with itself.
+std::unique_ptr<dlpack::ManagedTensor> withVersion(dlpack::OldManagedTensor *old) {
+  auto destroy = [](dlpack::ManagedTensor *self) {
+    std::unique_ptr<dlpack::ManagedTensor> owned(self);
+    if (auto *inner = static_cast<dlpack::OldManagedTensor *>(self->manager); inner->deleter)
+      inner->deleter(inner);
+  };
+  return std::make_unique<dlpack::ManagedTensor>(
+      dlpack::ManagedTensor{dlpack::kVersion, old, destroy, 0, old->tensor});
+}
+
 } // namespace
+
+bool importFromDevice(nb::handle object, rt_context *context, std::optional<uintptr_t> stream,
+                      rt_value &value) {
+  const dlpack::Device device = deviceOf(object);
+  if (device.isHost() || !nb::hasattr(object, "__dlpack__"))
+    return false;
+  nb::dict keywords;
+  keywords["stream"] = protocolStream(device, stream);
+  nb::object capsule = exportDlpack(object, keywords);
+  bool readOnly = !isTorchType(object.type());
+  if (!tensorIn(capsule, readOnly))
+    throw Mismatch{aValueOfItsType(object) + " whose DLPack capsule cannot be read"};
+
+  const bool isOld = PyCapsule_IsValid(capsule.ptr(), kOldCapsule);
+  void *tensor = PyCapsule_GetPointer(capsule.ptr(), isOld ? kOldCapsule : kVersionedCapsule);
+  std::unique_ptr<dlpack::ManagedTensor> wrapper;
+  if (isOld)
+    tensor = (wrapper = withVersion(static_cast<dlpack::OldManagedTensor *>(tensor))).get();
+  if (rt_error *error =
+          rt_value_from_dlpack(context, static_cast<DLManagedTensorVersioned *>(tensor), &value)) {
+    std::unique_ptr<rt_error, void (*)(rt_error *)> owned(error, rt_error_destroy);
+    throw Mismatch{aValueOfItsType(object) +
+                   " on another device than the CPU: " + rt_error_message(error)};
+  }
+  std::ignore = wrapper.release();
+  PyCapsule_SetName(capsule.ptr(), isOld ? "used_dltensor" : "used_dltensor_versioned");
+  if (readOnly || isJaxArray(object))
+    value.flags = RT_VALUE_READ_ONLY;
+  return true;
+}
 
 nb::object fromDlpack(nb::handle object) {
   // The capsule stays unused, so it calls the deleter itself when the array lets go of it.

@@ -21,6 +21,8 @@ void raise(rt_code code, std::string_view message, nb::handle cause) {
 
 void raise(rt_error *error, nb::handle cause) {
   std::unique_ptr<rt_error, decltype(&rt_error_destroy)> owned(error, rt_error_destroy);
+  if (PyErr_Occurred()) // a signal's handler has stopped a wait
+    throw nb::python_error();
   raise(rt_error_code(error), rt_error_message(error), cause);
 }
 

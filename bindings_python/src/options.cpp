@@ -28,7 +28,28 @@ std::string optionText(nb::handle value) {
   return textOf(value);
 }
 
+/// The same for a stream, which other libraries' objects give in several ways.
+std::string streamText(nb::handle stream) {
+  if (nb::hasattr(stream, "__cuda_stream__"))
+    return optionText(stream.attr("__cuda_stream__")()[1]);
+  for (const char *member : {"cuda_stream", "ptr", "value"}) // PyTorch, CuPy, ctypes
+    if (nb::hasattr(stream, member))
+      return stream.attr(member).is_none() ? "0" : optionText(stream.attr(member));
+  return optionText(stream);
+}
+
 } // namespace
+
+HostStream HostStream::overlaidWith(const nb::dict &keywords) const {
+  nb::handle given = PyDict_GetItemString(keywords.ptr(), "stream");
+  if (!given.is_valid() || given.is_none())
+    return *this;
+  std::string text = streamText(given);
+  if (text.empty())
+    return {};
+  const int base = text.find_first_of("xX") == 1 ? 16 : 10;
+  return {std::strtoull(text.c_str(), nullptr, base), nb::borrow(given)};
+}
 
 OptionsPtr toOptions(const nb::dict &keywords) {
   rt_options *created = nullptr;
@@ -37,8 +58,9 @@ OptionsPtr toOptions(const nb::dict &keywords) {
   for (auto [key, value] : keywords) {
     if (value.is_none())
       continue;
-    std::string text = optionText(value);
-    check(rt_options_set_bytes(created, toName(key).c_str(), text.data(), text.size()));
+    std::string name = toName(key);
+    std::string text = name == "stream" ? streamText(value) : optionText(value);
+    check(rt_options_set_bytes(created, name.c_str(), text.data(), text.size()));
   }
   return options;
 }

@@ -49,21 +49,24 @@ RT_API rt_error *rt_value_allocate(rt_context *context, rt_element_type type, in
 RT_API rt_error *rt_value_allocate_on(rt_context *context, const rt_device *device,
                                       rt_element_type type, int64_t rank, const int64_t *sizes,
                                       rt_value *out);
-/* Copies the elements of one buffer to another of the same type and sizes, wherever each is. The
- * copy is complete when it returns. */
-RT_API rt_error *rt_value_copy(const rt_value *from, const rt_value *to);
+/* Copies the elements of one buffer to another of the same type and sizes, wherever each is. It
+ * follows the pending calls that use either, and is complete when it returns. It takes a call's
+ * options; `stream` is one of the source's device, or if that is the CPU, of the destination's. */
+RT_API rt_error *rt_value_copy(const rt_value *from, const rt_value *to, const rt_options *options);
 /* Frees what a result owns and empties it. Harmless on any other value. */
 RT_API void rt_value_release(rt_value *value);
 
-/* DLPack 1.x, for the host's memory. Nothing is copied, and the read-only flag carries over. After
- * an error, `tensor` or `value` is still the caller's. */
+/* DLPack 1.x, in the host's memory or a GPU's. Nothing is copied, and the read-only flag carries
+ * over. After an error, `tensor` or `value` is still the caller's. */
 struct DLManagedTensorVersioned;
-/* Takes `tensor` over: releasing the value calls its deleter. */
+/* Takes `tensor` over: releasing the value calls its deleter, once no pending call uses it. */
 RT_API rt_error *rt_value_from_dlpack(rt_context *context, struct DLManagedTensorVersioned *tensor,
                                       rt_value *out);
 /* Takes `value` over and empties it: the tensor's deleter releases it. The elements of a value that
- * has no owner must outlive the tensor. */
-RT_API rt_error *rt_value_to_dlpack(rt_value *value, struct DLManagedTensorVersioned **out);
+ * has no owner must outlive the tensor. The `stream` of `options`, or else this thread, waits for
+ * the pending calls that use the value. */
+RT_API rt_error *rt_value_to_dlpack(rt_value *value, const rt_options *options,
+                                    struct DLManagedTensorVersioned **out);
 
 /* ---- Options ---- */
 
@@ -106,7 +109,7 @@ RT_API rt_error *rt_options_bind_callback(rt_options *options, const char *name,
 /* ---- Contexts and devices ---- */
 
 /* `options`, which may be null here and everywhere, are the defaults for all that the context does.
- */
+ * host.h has the host's own memory, threads and log, and a way to stop a call. */
 RT_API rt_error *rt_context_create(const rt_options *options, rt_context **out);
 RT_API void rt_context_destroy(rt_context *context);
 
@@ -125,6 +128,9 @@ RT_API const char *rt_device_description(const rt_device *device);
 RT_API const char *rt_device_architecture(const rt_device *device);
 /* In bytes. */
 RT_API uint64_t rt_device_memory(const rt_device *device);
+/* The vendor's context in which to make a queue for the `stream` option, such as a
+ * ze_context_handle_t. It is null if any stream of the device will do. */
+RT_API rt_error *rt_device_native_context(const rt_device *device, void **out);
 
 /* ---- Modules ---- */
 
@@ -146,6 +152,7 @@ RT_API rt_error *rt_load_file(rt_context *context, const char *path, const rt_op
 RT_API rt_error *rt_module_save(const rt_module *module, rt_text_callback callback,
                                 void *user_data);
 RT_API rt_error *rt_module_save_file(const rt_module *module, const char *path);
+/* Waits for the module's pending calls. */
 RT_API void rt_module_destroy(rt_module *module);
 
 /* Functions belong to their module. */
@@ -187,6 +194,25 @@ RT_API const rt_parameter *rt_function_result(const rt_function *function, size_
  * results. */
 RT_API rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count,
                          rt_value *results, size_t result_count, const rt_options *options);
+
+/* ---- Asynchronous calls ---- */
+
+typedef struct rt_pending rt_pending;
+
+/* As rt_call, but it returns without waiting for the device, unless the host needs its data. New
+ * results are on the device, and may be passed on or released at once, as may the arguments. Host
+ * memory is not touched after it returns. On the CPU the call is over by then. */
+RT_API rt_error *rt_enqueue(const rt_function *function, rt_value *args, size_t arg_count,
+                            rt_value *results, size_t result_count, const rt_options *options,
+                            rt_pending **out);
+/* Returns, as often as it is asked, the failure of the call or of one that wrote its arguments.
+ * RT_ERROR_CANCELLED ends only the wait: the call goes on. */
+RT_API rt_error *rt_pending_wait(const rt_pending *pending, const rt_options *options);
+/* The same without waiting. `done` becomes 1 if the call is over, failed or not, and otherwise 0.
+ */
+RT_API rt_error *rt_pending_poll(const rt_pending *pending, int *done);
+/* Neither waits for the call nor stops it. */
+RT_API void rt_pending_destroy(rt_pending *pending);
 
 /* ---- The way out: calls with no checks of their arguments ---- */
 

@@ -6,11 +6,13 @@
 #ifndef RUNTIME_RUNTIME_HPP
 #define RUNTIME_RUNTIME_HPP
 
+#include "runtime/host.h"
 #include "runtime/runtime.h"
 #include "runtime/sparse.h"
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <complex>
 #include <cstring>
 #include <exception>
@@ -61,6 +63,8 @@ inline constexpr rt_element_type kElementType = [] {
     return RT_TYPE_NONE;
 }();
 
+class Options;
+
 /// An argument or a result. It owns a result's memory, but not the memory that a view shows.
 class Value {
 public:
@@ -108,11 +112,8 @@ public:
     return value;
   }
   /// Gives the value up. The caller calls the tensor's deleter.
-  DLManagedTensorVersioned *toDlpack() && {
-    DLManagedTensorVersioned *tensor = nullptr;
-    check(rt_value_to_dlpack(&value_, &tensor));
-    return tensor;
-  }
+  DLManagedTensorVersioned *toDlpack() &&;
+  DLManagedTensorVersioned *toDlpack(const Options &options) &&;
 
   Value(Value &&other) noexcept { *this = std::move(other); }
   Value &operator=(Value &&other) noexcept {
@@ -145,7 +146,8 @@ public:
   const rt_device *device() const { return value_.device; }
 
   /// Copies the elements to a buffer of the same type and sizes, wherever each is.
-  void copyTo(const Value &to) const { check(rt_value_copy(&value_, &to.value_)); }
+  void copyTo(const Value &to) const;
+  void copyTo(const Value &to, const Options &options) const;
 
   // Each of these throws if the value is of another kind or type. Any integer type of the right
   // width will do for an integer.
@@ -260,6 +262,14 @@ public:
     return *this;
   }
 
+  /// A call stops once `flag` is set, by any thread or a signal handler. The flag must outlive all
+  /// that these options are given to.
+  Options &cancelWhen(const std::atomic<bool> &flag) {
+    auto isSet = [](void *self) -> int { return static_cast<std::atomic<bool> *>(self)->load(); };
+    check(rt_options_cancel_when(made(), isSet, const_cast<std::atomic<bool> *>(&flag)));
+    return *this;
+  }
+
   /// Null while nothing is set.
   const rt_options *get() const { return handle_.get(); }
 
@@ -279,6 +289,42 @@ private:
   std::shared_ptr<WarningHandler> onWarning_;
 };
 
+inline DLManagedTensorVersioned *Value::toDlpack(const Options &options) && {
+  DLManagedTensorVersioned *tensor = nullptr;
+  check(rt_value_to_dlpack(&value_, options.get(), &tensor));
+  return tensor;
+}
+inline DLManagedTensorVersioned *Value::toDlpack() && { return std::move(*this).toDlpack({}); }
+
+inline void Value::copyTo(const Value &to, const Options &options) const {
+  check(rt_value_copy(&value_, &to.value_, options.get()));
+}
+inline void Value::copyTo(const Value &to) const { copyTo(to, {}); }
+
+/// A call that has been enqueued. It keeps its module alive, and may be dropped at any time.
+class Pending {
+public:
+  // Both throw the call's failure once it is over.
+
+  void wait(const Options &options = {}) const { check(rt_pending_wait(get(), options.get())); }
+  bool done() const {
+    int over = 0;
+    check(rt_pending_poll(get(), &over));
+    return over != 0;
+  }
+
+  const rt_pending *get() const { return handle_.get(); }
+
+  /// Those of `Function::enqueue`. Further calls may take them at once.
+  std::vector<Value> results;
+
+private:
+  friend class Function;
+
+  std::shared_ptr<const rt_function> function_;
+  std::unique_ptr<rt_pending, void (*)(rt_pending *)> handle_{nullptr, rt_pending_destroy};
+};
+
 /// It keeps its module alive.
 class Function {
 public:
@@ -296,18 +342,33 @@ public:
   /// As rt_call: a result that is not empty is the buffer that receives it.
   void call(Value *args, size_t argCount, Value *results, size_t resultCount,
             const Options &options = {}) const {
-    std::array<rt_value, 16> few;
-    std::vector<rt_value> many(argCount + resultCount > few.size() ? argCount + resultCount : 0);
-    rt_value *raw = many.empty() ? few.data() : many.data();
-    auto slot = [&](size_t i) -> rt_value & {
-      return i < argCount ? args[i].get() : results[i - argCount].get();
-    };
-    for (size_t i = 0; i < argCount + resultCount; ++i)
-      raw[i] = slot(i);
-    rt_error *error = rt_call(get(), raw, argCount, raw + argCount, resultCount, options.get());
-    for (size_t i = 0; i < argCount + resultCount; ++i)
-      slot(i) = raw[i];
-    check(error);
+    withRawValues(args, argCount, results, resultCount, [&](rt_value *raw) {
+      return rt_call(get(), raw, argCount, raw + argCount, resultCount, options.get());
+    });
+  }
+
+  /// As `operator()`, without waiting for the device.
+  template <typename... Args>
+  Pending enqueue(Args &&...args) const {
+    std::array<Value, sizeof...(Args)> arguments{toArgument(std::forward<Args>(args))...};
+    std::vector<Value> results(resultCount());
+    Pending pending =
+        enqueueCall(arguments.data(), arguments.size(), results.data(), results.size());
+    pending.results = std::move(results);
+    return pending;
+  }
+
+  /// As `call`, without waiting for the device.
+  Pending enqueueCall(Value *args, size_t argCount, Value *results, size_t resultCount,
+                      const Options &options = {}) const {
+    rt_pending *handle = nullptr;
+    withRawValues(args, argCount, results, resultCount, [&](rt_value *raw) {
+      return rt_enqueue(get(), raw, argCount, raw + argCount, resultCount, options.get(), &handle);
+    });
+    Pending pending;
+    pending.function_ = handle_;
+    pending.handle_.reset(handle);
+    return pending;
   }
 
   std::string_view name() const { return rt_function_name(get()); }
@@ -319,6 +380,24 @@ public:
   const rt_function *get() const { return handle_.get(); }
 
 private:
+  /// `run` gets the arguments and then the results, in one array.
+  template <typename Run>
+  static void withRawValues(Value *args, size_t argCount, Value *results, size_t resultCount,
+                            Run run) {
+    std::array<rt_value, 16> few;
+    std::vector<rt_value> many(argCount + resultCount > few.size() ? argCount + resultCount : 0);
+    rt_value *raw = many.empty() ? few.data() : many.data();
+    auto slot = [&](size_t i) -> rt_value & {
+      return i < argCount ? args[i].get() : results[i - argCount].get();
+    };
+    for (size_t i = 0; i < argCount + resultCount; ++i)
+      raw[i] = slot(i);
+    rt_error *error = run(raw);
+    for (size_t i = 0; i < argCount + resultCount; ++i)
+      slot(i) = raw[i];
+    check(error);
+  }
+
   static Value toArgument(const Value &value) { return value.borrow(); }
   static Value toArgument(Value &&value) { return std::move(value); }
 
@@ -357,6 +436,16 @@ public:
   }
   void saveFile(const std::string &path) const { check(rt_module_save_file(get(), path.c_str())); }
 
+  /// What has run since this was last called. The strings belong to the module.
+  std::vector<rt_profile_entry> takeProfile() const {
+    std::vector<rt_profile_entry> entries;
+    auto keep = [](void *kept, const rt_profile_entry *entry) {
+      static_cast<std::vector<rt_profile_entry> *>(kept)->push_back(*entry);
+    };
+    check(rt_module_take_profile(get(), keep, &entries));
+    return entries;
+  }
+
   const rt_module *get() const { return handle_.get(); }
 
 private:
@@ -368,6 +457,15 @@ public:
   explicit Context(const Options &defaults = {}) : onWarning_(defaults.onWarning_) {
     rt_context *created = nullptr;
     check(rt_context_create(defaults.get(), &created));
+    handle_.reset(created);
+  }
+
+  /// With the host's own memory, threads or log. A template, so that braces always mean options.
+  template <typename Host, std::enable_if_t<std::is_same_v<Host, rt_host>, int> = 0>
+  explicit Context(const Host &host, const Options &defaults = {})
+      : onWarning_(defaults.onWarning_) {
+    rt_context *created = nullptr;
+    check(rt_context_create_with_host(&host, defaults.get(), &created));
     handle_.reset(created);
   }
 

@@ -1,14 +1,16 @@
 // `rt_value`s to and from DLPack's managed tensors. Ownership passes only if nothing is thrown.
 #pragma once
 
-#include "engine/memory/allocator.h"
+#include "engine/configuration.h"
+#include "engine/device/registry.h"
 #include "runtime/runtime.h"
 #include "support/dlpack.h"
 
 namespace rt {
 
-rt_value importDlpack(Allocator &allocator, dlpack::ManagedTensor &managed);
-/// Leaves `value` empty.
-dlpack::ManagedTensor *exportDlpack(rt_value &value);
+rt_value importDlpack(Allocator &allocator, DeviceRegistry &devices,
+                      dlpack::ManagedTensor &managed);
+/// Leaves `value` empty. `options` may be null.
+dlpack::ManagedTensor *exportDlpack(rt_value &value, const Configuration *options);
 
 } // namespace rt

@@ -12,7 +12,7 @@ struct Version {
 };
 inline constexpr Version kVersion{1, 0};
 
-enum DeviceType : int32_t { Cpu = 1, CudaHost = 3, RocmHost = 11 };
+enum DeviceType : int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, Rocm = 10, RocmHost = 11 };
 
 struct Device {
   int32_t type;
@@ -51,6 +51,13 @@ struct ManagedTensor {
   void (*deleter)(ManagedTensor *self);
   uint64_t flags;
   Tensor tensor;
+};
+
+/// DLManagedTensor, from before version 1.
+struct OldManagedTensor {
+  Tensor tensor;
+  void *manager;
+  void (*deleter)(OldManagedTensor *self);
 };
 
 /// The start of the table behind a Python type's `__dlpack_c_exchange_api__`.

@@ -8,7 +8,7 @@ target_include_directories(backend_conformance PRIVATE ${PROJECT_SOURCE_DIR}/tes
 target_include_directories(backend_conformance SYSTEM PRIVATE ${RT_LEVEL_ZERO_INCLUDE_DIR})
 get_directory_property(device_halves DIRECTORY ${PROJECT_SOURCE_DIR}/backends BUILDSYSTEM_TARGETS)
 list(FILTER device_halves INCLUDE REGEX "^rt_backend_")
-target_link_libraries(backend_conformance PRIVATE ${device_halves} rt_support GTest::gtest
+target_link_libraries(backend_conformance PRIVATE ${device_halves} rt_support rt_portability GTest::gtest
                       ${CMAKE_DL_LIBS})
 
 # Makes `image` by the commands that follow, from `<image>.ll`: kernels.ll after `positions`.

@@ -118,7 +118,7 @@ TEST_F(Dlpack, LeavesWhatItRefusesToTheCaller) {
     tensor = good;
   };
   refuses(tensor.major, 2, "major version is 2");
-  refuses(tensor.device_type, 2, "only the host's memory");
+  refuses(tensor.device_type, 7, "no backend shares memory");
   refuses(tensor.lanes, 4, "4 lanes");
   refuses(tensor.ndim, -1, "rank is negative");
   refuses(tensor.data, nullptr, "data pointer is null");

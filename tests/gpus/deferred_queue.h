@@ -68,10 +68,10 @@ struct Mark {
       std::rethrow_exception(failure);
   }
 
-  /// Each poll that says no runs one step, so that polling ends.
+  /// Each poll that says no runs one step, and a patient caller gets the rest at once.
   bool poll() {
     if (std::shared_ptr<DeferredQueue> ahead = queue) {
-      ahead->runOne();
+      ++polls < 32 ? ahead->runOne() : reach();
       return false;
     }
     wait();
@@ -79,6 +79,7 @@ struct Mark {
   }
 
   std::shared_ptr<DeferredQueue> queue;
+  int polls = 0;
   int64_t time = 0;
   std::exception_ptr failure;
 };

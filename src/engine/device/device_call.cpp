@@ -3,6 +3,7 @@
 #include "engine/device/device_call.h"
 
 #include "engine/device/device_values.h"
+#include "engine/device/pending.h"
 #include "engine/device/session.h"
 #include "engine/device/stand_ins.h"
 #include "engine/values.h"
@@ -12,14 +13,22 @@ namespace {
 
 class DeviceCall {
 public:
-  DeviceCall(Operands &operands, Call &call, const StandIns &standIns)
-      : operands_(operands), call_(call), module_(*operands.function.module),
-        resultsOnDevice_(standIns.anyArgumentOnDevice()), deviceResults_(operands.results.size()),
-        session_(*module_.deviceProgram(), module_.image(), call.ledger.limit()),
+  /// With `pending`, the call waits for the device only when the host needs its data.
+  DeviceCall(Operands &operands, Call &call, const StandIns &standIns, const CallLimits &limits,
+             Pending *pending)
+      : operands_(operands), call_(call), module_(*operands.function.module), pending_(pending),
+        resultsOnDevice_(standIns.anyArgumentOnDevice() || pending),
+        deviceResults_(operands.results.size()),
+        session_(module_.image(), {.memoryLimit = call.ledger.limit(),
+                                   .hostStream = limits.stream,
+                                   .interruption = &call.interruption,
+                                   .enqueued = pending != nullptr,
+                                   .program = module_.deviceProgram()}),
         mirrors_(session_.mirrors) {
     call.device = &session_;
     call.frame.services = &services_;
     standIns.addMirrors(mirrors_);
+    mirrors_.stream().begin(standIns.accesses());
   }
 
   void run(Scratch &scratch) {
@@ -43,6 +52,8 @@ public:
 private:
   template <typename Step>
   void attempt(Step step) {
+    if (call_.status() == RT_ERROR_CANCELLED)
+      return; // the host does not want to wait for the device
     try {
       step();
       if (std::optional<std::string> fault = session_.fault())
@@ -50,6 +61,14 @@ private:
     } catch (const Error &error) {
       call_.frame.fail(error.code(), error.what());
     }
+  }
+
+  /// Ends a step, of which the device may still have work to do if the call is enqueued.
+  void flush() {
+    mirrors_.flushResident();
+    if (!pending_ || !module_.deviceProgram()->device().backend().create_event ||
+        call_.hasFailed() || mirrors_.stream().usesHostMemory())
+      mirrors_.wait();
   }
 
   bool isPassedInPlace(size_t index) const {
@@ -161,8 +180,7 @@ private:
                !operands_.hasFlag(i, RT_PARAMETER_CONSUMED))
         mirrors_.fetch(Span::of(argument.given));
     }
-    mirrors_.flushResident();
-    mirrors_.wait();
+    flush();
   }
 
   void returnArguments() {
@@ -170,8 +188,16 @@ private:
       if (argument.copyBack && argument.resident)
         mirrors_.useOnHost(Span::of(argument.given), abi::HostUse::Write);
     copyArgumentsBack(operands_);
-    mirrors_.flushResident();
-    mirrors_.wait();
+    flush();
+  }
+
+  void submit() {
+    Stream &stream = mirrors_.stream();
+    for (size_t i = 0; i < deviceResults_.size(); ++i)
+      if (deviceResults_[i].memory)
+        stream.promise(Span::of(deviceResults_[i].first, operands_.results[i].returned.bytes()));
+    pending_->device = stream.device().shared_from_this();
+    pending_->submission = stream.submit();
   }
 
   void deliver() {
@@ -180,8 +206,9 @@ private:
         mirrors_.useOnHost(Span::of(result.target), abi::HostUse::Write);
     deliverResults(operands_, call_);
     try {
-      mirrors_.flushResident();
-      mirrors_.wait();
+      flush();
+      if (pending_)
+        submit();
       for (size_t i = 0; i < deviceResults_.size(); ++i)
         if (auto [memory, first] = deviceResults_[i]; memory)
           operands_.resultValues[i] = ownedDeviceValue(
@@ -198,6 +225,7 @@ private:
   Operands &operands_;
   Call &call_;
   const Module &module_;
+  Pending *pending_;
   bool resultsOnDevice_;
   /// Of the results that become new device values.
   std::vector<DeviceBuffer> deviceResults_;
@@ -210,10 +238,19 @@ private:
 
 void runOnDevice(Operands &operands, Scratch &scratch, const Configuration *options,
                  ThreadState &thread, uintptr_t stackLimit) {
-  StandIns standIns(operands, operands.function.module->deviceProgram()->device(), scratch);
+  Pending *pending = Pending::claim();
+  const Module &module = *operands.function.module;
+  CallLimits limits = module.limits();
+  if (options)
+    options->applyTo(limits);
+  if (pending) {
+    pending->limits = module.limits(); // what the call's own options point at may soon be gone
+    pending->limits.timeoutMilliseconds = limits.timeoutMilliseconds;
+  }
+  StandIns standIns(operands, module.deviceProgram()->device(), scratch);
   checkOperands(operands);
   Call call(operands.function, options, thread, stackLimit);
-  DeviceCall(operands, call, standIns).run(scratch);
+  DeviceCall(operands, call, standIns, limits, pending).run(scratch);
 }
 
 } // namespace rt

@@ -1,5 +1,6 @@
 #include "engine/device/device_values.h"
 
+#include "engine/call/interruption.h"
 #include "engine/call/value_check.h"
 #include "engine/device/span.h"
 #include "engine/device/stream.h"
@@ -7,16 +8,6 @@
 
 namespace rt {
 namespace {
-
-/// Null for the host.
-std::shared_ptr<Device> deviceBehind(const rt_device *handle) {
-  if (!handle || handle == &kCpuDevice)
-    return nullptr;
-  std::shared_ptr<Device> device = Device::behind(handle);
-  if (!device)
-    throw Error(RT_ERROR_INVALID_ARGUMENT, "the device is unknown");
-  return device;
-}
 
 [[noreturn]] void refuseCopy(const std::string &why) {
   throw Error(RT_ERROR_INVALID_ARGUMENT, "cannot copy: " + why);
@@ -33,40 +24,71 @@ View viewToCopy(const rt_value &value, const std::string &role) {
   return view;
 }
 
-void copyNow(Device &device, rt_copy_direction direction, void *to, const void *from,
-             uint64_t bytes) {
-  Stream stream(device);
-  stream.copy(direction, to, from, bytes);
-  stream.wait();
-}
+/// The steps of one copy between values.
+class Copier {
+public:
+  /// The host's stream, if it gives one, is that of `home`.
+  Copier(const CallLimits &limits, const Device *home)
+      : hostStream_(limits.stream), home_(home), interruption_(limits) {}
 
-/// All that the view spans, wherever it is.
-std::vector<char> readSpan(Device *device, const View &view) {
-  if (!device)
-    return {pointerTo(view.low), pointerTo(view.high)};
-  std::vector<char> bytes(view.high - view.low);
-  copyNow(*device, RT_COPY_TO_HOST, bytes.data(), pointerTo(view.low), bytes.size());
-  return bytes;
-}
-
-void copyThroughHost(Device *from, View source, Device *to, const View &target, bool booleans) {
-  std::vector<char> sourceBytes;
-  if (from || (!to && spansMeet(source, target))) {
-    sourceBytes = readSpan(from, source);
-    source = movedTo(source, sourceBytes.data());
+  void copyBytes(Device &device, rt_copy_direction direction, void *to, const void *from,
+                 uint64_t bytes) const {
+    std::vector<Access> accesses;
+    if (direction != RT_COPY_TO_DEVICE)
+      accesses.push_back({.span = Span::of(from, bytes), .reads = true});
+    if (direction != RT_COPY_TO_HOST)
+      accesses.push_back({.span = Span::of(to, bytes), .writes = true});
+    Stream stream(device, {.hostStream = &device == home_ ? hostStream_ : std::nullopt,
+                           .interruption = &interruption_});
+    stream.begin(std::move(accesses));
+    stream.copy(direction, to, from, bytes);
+    stream.wait();
   }
-  if (!to)
-    return copyElements(source, target);
 
-  std::vector<char> bytes = target.dense ? std::vector<char>(target.bytes()) : readSpan(to, target);
-  View staged = movedTo(target, bytes.data());
-  copyElements(source, staged);
-  if (booleans) // a call cannot look at those on a device
-    cleanBooleans(staged);
-  copyNow(*to, RT_COPY_TO_DEVICE, pointerTo(target.low), bytes.data(), bytes.size());
-}
+  void copyThroughHost(Device *from, View source, Device *to, const View &target,
+                       bool booleans) const {
+    std::vector<char> sourceBytes;
+    if (from || (!to && spansMeet(source, target))) {
+      sourceBytes = readSpan(from, source);
+      source = movedTo(source, sourceBytes.data());
+    }
+    if (!to)
+      return copyElements(source, target);
+
+    std::vector<char> bytes =
+        target.dense ? std::vector<char>(target.bytes()) : readSpan(to, target);
+    View staged = movedTo(target, bytes.data());
+    copyElements(source, staged);
+    if (booleans) // a call cannot look at those on a device
+      cleanBooleans(staged);
+    copyBytes(*to, RT_COPY_TO_DEVICE, pointerTo(target.low), bytes.data(), bytes.size());
+  }
+
+private:
+  /// All that the view spans, wherever it is.
+  std::vector<char> readSpan(Device *device, const View &view) const {
+    if (!device)
+      return {pointerTo(view.low), pointerTo(view.high)};
+    std::vector<char> bytes(view.high - view.low);
+    copyBytes(*device, RT_COPY_TO_HOST, bytes.data(), pointerTo(view.low), bytes.size());
+    return bytes;
+  }
+
+  std::optional<uintptr_t> hostStream_;
+  const Device *home_;
+  Interruption interruption_;
+};
 
 } // namespace
+
+std::shared_ptr<Device> deviceBehind(const rt_device *handle) {
+  if (!handle || handle == &kCpuDevice)
+    return nullptr;
+  std::shared_ptr<Device> device = Device::behind(handle);
+  if (!device)
+    throw Error(RT_ERROR_INVALID_ARGUMENT, "the device is unknown");
+  return device;
+}
 
 rt_value ownedDeviceValue(Allocator &allocator, uint32_t type, std::span<const int64_t> sizes,
                           std::unique_ptr<DeviceMemory> memory, char *first) {
@@ -92,7 +114,7 @@ rt_value allocateValueOn(Allocator &allocator, const rt_device *device, uint32_t
   return ownedDeviceValue(allocator, type, sizes, std::move(memory), first);
 }
 
-void copyValue(const rt_value &from, const rt_value &to) {
+void copyValue(const rt_value &from, const rt_value &to, const Configuration *options) {
   View source = viewToCopy(from, "source");
   View target = viewToCopy(to, "destination");
   Parameter signless;
@@ -111,16 +133,22 @@ void copyValue(const rt_value &from, const rt_value &to) {
   if (source.count == 0)
     return;
 
+  CallLimits limits;
+  if (options)
+    options->applyTo(limits);
+  const Copier copier(limits, origin ? origin.get() : destination.get());
   bool booleans = to.element_type == RT_BOOL;
   if (source.dense && target.dense) {
     if (origin && !destination)
-      return copyNow(*origin, RT_COPY_TO_HOST, target.first, source.first, source.bytes());
+      return copier.copyBytes(*origin, RT_COPY_TO_HOST, target.first, source.first, source.bytes());
     if (destination && !origin && (!booleans || holdsCleanBooleans(source)))
-      return copyNow(*destination, RT_COPY_TO_DEVICE, target.first, source.first, source.bytes());
+      return copier.copyBytes(*destination, RT_COPY_TO_DEVICE, target.first, source.first,
+                              source.bytes());
     if (origin && origin == destination && !spansMeet(source, target))
-      return copyNow(*origin, RT_COPY_ON_DEVICE, target.first, source.first, source.bytes());
+      return copier.copyBytes(*origin, RT_COPY_ON_DEVICE, target.first, source.first,
+                              source.bytes());
   }
-  copyThroughHost(origin.get(), source, destination.get(), target, booleans);
+  copier.copyThroughHost(origin.get(), source, destination.get(), target, booleans);
 }
 
 } // namespace rt

@@ -65,7 +65,8 @@ void Mirrors::useOnDevice(Mirror &mirror, Span span, uintptr_t pointer) {
   for (Span part : mirror.newerOnHost.take(span)) {
     if (mirror.kind == Mirror::Kind::Caller) {
       stream_.copy(RT_COPY_TO_DEVICE, mirror.onDevice(part.low), pointerTo(part.low), part.size());
-      mirror.readUntil = stream_.waits() + 1;
+      if (stream_.usesHostMemory())
+        mirror.readUntil = stream_.waits() + 1;
     } else {
       stream_.uploadSnapshot(mirror.onDevice(part.low), pointerTo(part.low), part.size());
     }

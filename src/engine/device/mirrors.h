@@ -46,7 +46,7 @@ struct DeviceBuffer {
 /// A call's mirrors, which never overlap.
 class Mirrors {
 public:
-  Mirrors(Device &device, uint64_t memoryLimit) : stream_(device, memoryLimit) {}
+  Mirrors(Device &device, const StreamSettings &settings) : stream_(device, settings) {}
 
   Stream &stream() { return stream_; }
 

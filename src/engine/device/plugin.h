@@ -10,4 +10,7 @@ namespace rt {
 /// driver may have threads running.
 const rt_backend &loadPlugin(const std::string &path);
 
+/// A table of this release's size, with null for the entries that `table` is too old to have.
+rt_backend completed(const rt_backend &table);
+
 } // namespace rt

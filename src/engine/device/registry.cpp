@@ -63,7 +63,9 @@ std::shared_ptr<Device> DeviceRegistry::find(std::string_view name) {
   std::string_view backendName = name.substr(0, name.find(':'));
   std::scoped_lock lock(mutex_);
   std::string known = kCpuDevice.name;
+  std::vector<std::string> firsts{known};
   for (Backend &backend : backends_) {
+    firsts.push_back(std::string(backend.table->name) + ":0");
     known += std::string(", ") + backend.table->name + ":N";
     if (backend.table->name != backendName)
       continue;
@@ -79,7 +81,20 @@ std::shared_ptr<Device> DeviceRegistry::find(std::string_view name) {
     }
     throw absence("; its backend has " + present);
   }
-  throw absence("; devices are called " + known);
+  throw absence("; devices are called " + known +
+                didYouMean(name, std::vector<std::string_view>(firsts.begin(), firsts.end())));
+}
+
+std::shared_ptr<Device> DeviceRegistry::findShared(int32_t type, int32_t index) {
+  std::string name;
+  {
+    std::scoped_lock lock(mutex_);
+    // A plugin comes before a built-in backend, since the host has asked for it.
+    for (const Backend &backend : backends_)
+      if (type != 0 && completed(*backend.table).dlpack_device_type == type)
+        name = backend.table->name;
+  }
+  return name.empty() ? nullptr : find(name + ":" + std::to_string(index));
 }
 
 const rt_device *DeviceRegistry::deviceAt(size_t index) {

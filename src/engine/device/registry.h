@@ -17,6 +17,8 @@ public:
 
   /// Null for the CPU. Throws an Error that says why there is no such device.
   std::shared_ptr<Device> find(std::string_view name);
+  /// The device that DLPack knows by these numbers. Null if no backend has that type.
+  std::shared_ptr<Device> findShared(int32_t type, int32_t index);
   /// The CPU first; null past the last.
   const rt_device *deviceAt(size_t index);
   /// Why a backend has no device, after its name; null past the last such backend.

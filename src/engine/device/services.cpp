@@ -58,20 +58,19 @@ abi::Status useOnHost(abi::Frame *frame, void *begin, void *end, abi::HostUse us
   });
 }
 
-/// The host's clock tells a kernel's time only if the device is idle at both readings.
-abi::Status awaitDevice(abi::Frame *frame) {
-  return inSession(frame, nullptr, [](DeviceSession &session) { session.mirrors.wait(); });
-}
-
 int64_t startDeviceTimer(abi::Frame *frame) {
-  awaitDevice(frame); // a failure recurs when the timer stops
-  return startTimer(frame);
+  int64_t token = 0;
+  inSession(frame, nullptr, [&](DeviceSession &session) { token = session.startTimer(); });
+  return token;
 }
 
-abi::Status stopDeviceTimer(abi::Frame *frame, int64_t start, int64_t number, const char *name,
+abi::Status stopDeviceTimer(abi::Frame *frame, int64_t token, int64_t number, const char *name,
                             const char *location, int64_t flops, int64_t bytes) {
-  abi::Status status = awaitDevice(frame);
-  return status != RT_OK ? status : stopTimer(frame, start, number, name, location, flops, bytes);
+  return inSession(frame, nullptr, [&](DeviceSession &session) {
+    session.stopTimer(
+        token, number,
+        {name, location, 1, 0, static_cast<double>(flops), static_cast<double>(bytes)});
+  });
 }
 
 } // namespace

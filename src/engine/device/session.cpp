@@ -1,7 +1,5 @@
 #include "engine/device/session.h"
 
-#include "engine/call/frame.h"
-
 namespace rt {
 namespace {
 
@@ -47,14 +45,14 @@ std::optional<rt_launch> checkShape(const Device &device, const int64_t *shape) 
 
 } // namespace
 
-DeviceSession::DeviceSession(const DeviceProgram &program, const Image &image, uint64_t memoryLimit)
-    : mirrors(program.device(), memoryLimit), program_(program), image_(image) {
-  if (program.deviceConstants())
+DeviceSession::DeviceSession(const Image &image, const StreamSettings &settings)
+    : mirrors(settings.program->device(), settings), program_(*settings.program), image_(image) {
+  if (program_.deviceConstants())
     mirrors.add({.kind = Mirror::Kind::Resident,
-                 .span = program.hostConstants(),
+                 .span = program_.hostConstants(),
                  .writable = false,
-                 .memory = program.deviceConstants(),
-                 .origin = program.hostConstants().low});
+                 .memory = program_.deviceConstants(),
+                 .origin = program_.hostConstants().low});
 }
 
 /// A stray is memory whose life the engine cannot follow, such as the stack or a global. It has a
@@ -130,18 +128,36 @@ void DeviceSession::launch(int64_t kernel, const int64_t *shape, void *const *ar
       addresses[i] = mirrors.stream().faultRecord();
   launch->arguments = arguments.data();
   launch->argument_count = arguments.size();
+  for (auto &[token, timer] : timers_)
+    if (!timer.deviceStart && program_.device().backend().seconds_between)
+      timer.deviceStart = mirrors.stream().mark(/*timed=*/true);
   mirrors.stream().launch(program_.kernel(kernel), *launch);
   returnStrays(strays);
 }
 
-std::optional<std::string> DeviceSession::fault() {
-  const abi::DeviceFault &fault = mirrors.stream().fault();
-  if (fault.check == 0)
-    return std::nullopt;
-  const std::vector<std::string> &messages = program_.code().faultMessages;
-  if (fault.check < 0 || static_cast<size_t>(fault.check) > messages.size())
-    return "a kernel failed the unknown check " + std::to_string(fault.check);
-  return formatFailure(messages[fault.check - 1].c_str(), fault.values, std::size(fault.values));
+int64_t DeviceSession::hostTime() {
+  if (program_.device().backend().seconds_between)
+    return nanosecondsNow() - mirrors.stream().nanosecondsWaited();
+  mirrors
+      .wait(); // the host's clock tells a kernel's time only if the device is idle at each reading
+  return nanosecondsNow();
+}
+
+int64_t DeviceSession::startTimer() {
+  timers_.emplace(++timerCount_, Timer{hostTime()});
+  return timerCount_;
+}
+
+void DeviceSession::stopTimer(int64_t token, int64_t number, rt_profile_entry sample) {
+  auto running = timers_.extract(token);
+  if (!running)
+    return; // its start has failed the call
+  const Timer &timer = running.mapped();
+  Stream &stream = mirrors.stream();
+  if (timer.deviceStart)
+    return stream.addTiming({timer.deviceStart, stream.mark(/*timed=*/true), number, sample});
+  sample.seconds = static_cast<double>(hostTime() - timer.hostStart) * 1e-9;
+  program_.profile().add(number, sample);
 }
 
 } // namespace rt

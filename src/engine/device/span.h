@@ -26,6 +26,7 @@ struct Span {
   bool empty() const { return high <= low; }
   uint64_t size() const { return high - low; }
   bool contains(Span other) const { return low <= other.low && other.high <= high; }
+  bool meets(Span other) const { return !within(other).empty(); }
   Span within(Span other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
 };
 

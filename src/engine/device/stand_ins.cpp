@@ -66,9 +66,17 @@ Span StandIns::checkDevice(const Operands &operands, size_t position, const Devi
     place.refuse("expected a value on the host or " + describeDevice(&device) + ", got one on " +
                  describeDevice(value.device));
   value.device = nullptr;
+  if (const auto *owner = static_cast<const Block *>(value.owner);
+      owner && owner->attachment && owner->attachment->isForeign())
+    value.owner = nullptr; // so that it cannot be consumed
   View view{};
   checkValue(place, value, view);
   anyArgument_ |= isArgument;
+  accesses_.push_back(
+      {.span = Span::of(view),
+       .reads = isArgument || !view.dense,
+       .writes = !isArgument ||
+                 operands.hasFlag(position, RT_PARAMETER_WRITTEN | RT_PARAMETER_CONSUMED)});
   (isArgument ? operands.arguments[position].resident : operands.results[place.index].resident) =
       true;
   return {view.low - view.low % abi::kAlignment, std::max(view.high, view.low + 1)};

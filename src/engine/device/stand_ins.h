@@ -13,10 +13,12 @@ public:
   StandIns(Operands &operands, const Device &device, Scratch &scratch);
   StandIns(const StandIns &) = delete;
   StandIns &operator=(const StandIns &) = delete;
-  /// Passes on to the caller's values what became of their replacements. The device must be idle.
+  /// Passes on to the caller's values what became of their replacements. The call's Stream must
+  /// have ended.
   ~StandIns();
 
   bool anyArgumentOnDevice() const { return anyArgument_; }
+  const std::vector<Access> &accesses() const { return accesses_; }
   void addMirrors(Mirrors &mirrors) const;
 
 private:
@@ -35,6 +37,7 @@ private:
   /// The arguments, then the results. A position counts through both.
   std::span<rt_value> values_;
   std::vector<Shadow> shadows_;
+  std::vector<Access> accesses_;
   bool anyArgument_ = false;
 };
 

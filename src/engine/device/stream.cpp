@@ -1,80 +1,182 @@
 #include "engine/device/stream.h"
 
+#include "engine/call/interruption.h"
+#include "engine/device/program.h"
 #include "support/text.h"
+
+#include <cstring>
 
 namespace rt {
 namespace {
 
 constexpr uint64_t kRecordBytes = 512;
-constexpr uint64_t kMostSnapshotBytes = uint64_t{256} << 20;
+constexpr uint64_t kMostStagedBytes = uint64_t{256} << 20;
+/// A large upload goes in pieces, so that the device takes one while the host stages the next.
+constexpr uint64_t kPieceBytes = uint64_t{8} << 20;
+constexpr size_t kMostTimings = 4096;
 constexpr abi::DeviceFault kNoFault{};
 
 } // namespace
 
-Stream::~Stream() { close(/*reusable=*/true); }
+Stream::Stream(Device &device, const StreamSettings &settings)
+    : device_(device), open_(device.open()), settings_(settings) {
+  const bool hasEvents = device.backend().create_event != nullptr;
+  settings_.enqueued &= hasEvents;
+  if (!hasEvents || (settings.interruption && !settings.interruption->isPossible()))
+    settings_.interruption = nullptr;
+  mayBeLeft_ = settings_.enqueued || settings_.interruption;
+}
 
-void Stream::open() {
+Stream::~Stream() {
+  if (pending_ && mayBeLeft_ && !usesHostMemory_) {
+    try {
+      // The caller has been given an error, so nothing is left to report.
+      failure_.reset();
+      holdings_.causes.clear();
+      detach(std::make_shared<Submission>());
+    } catch (const std::exception &) { // NOLINT(bugprone-empty-catch): it is waited for instead
+    }
+  }
+  close(/*reusable=*/true);
+}
+
+void Stream::begin(std::vector<Access> accesses) {
+  accesses_ = std::move(accesses);
+  std::erase_if(accesses_, [](const Access &access) { return access.span.empty(); });
+  auto isOurs = [&](const Access &access) { return open_.memory.isPrivate(access.span); };
+  if (!settings_.hostStream && device_.backend().dlpack_device_type != 0 &&
+      !std::ranges::all_of(accesses_, isOurs))
+    settings_.hostStream = 0;
+  if (settings_.hostStream)
+    queue(); // so that a wrong one is always an error
+
+  Timeline &timeline = open_.timeline;
+  timeline.pollAll();
+  if (settings_.enqueued)
+    timeline.makeRoom(settings_.interruption);
+  Timeline::Conflicts conflicts = timeline.conflictsOf(accesses_);
+  holdings_.causes = std::move(conflicts.causes);
+  for (const SubmissionPtr &earlier : conflicts.earlier)
+    follow(earlier);
+  if (!holdings_.causes.empty()) {
+    queue();
+    pending_ = true;
+  }
+}
+
+rt_backend_queue *Stream::queue() {
   if (failure_)
     throw Error(*failure_);
-  if (!queue_)
-    queue_ = device_.takeQueue();
+  if (!queue_.handle) {
+    queue_ = settings_.hostStream ? OwnQueue{open_.adoptQueue(*settings_.hostStream)}
+                                  : open_.takeQueue(/*willWait=*/!settings_.enqueued);
+    mayTakeLong_ = settings_.hostStream || queue_.latest;
+  }
+  return queue_.handle.get();
 }
 
 void Stream::close(bool reusable) noexcept {
-  if (!queue_)
+  if (!queue_.handle)
     return;
-  if (pending_ && !tryBackend(device_.backend().wait, queue_->handle))
-    reusable = false;
+  if (pending_ || !reusable) {
+    try {
+      callBackend(device_.name, device_.backend().wait, queue_.handle.get());
+    } catch (const Error &error) {
+      reusable = false;
+      open_.timeline.failLane(settings_.hostStream.value_or(addressOf(queue_.handle.get())), error);
+    }
+  }
   if (mayHaveFaulted_ || fault_.check != 0)
-    queue_->recordIsZero = false;
-  if (reusable)
-    device_.keepQueue(*queue_);
-  else
-    device_.destroyQueue(*queue_);
-  queue_.reset();
+    queue_.recordIsZero = false;
+  if (reusable && !settings_.hostStream)
+    open_.keepQueue(std::move(queue_));
+  queue_ = {};
+  pending_ = usesHostMemory_ = false;
+}
+
+void Stream::fail(const Error &error) {
+  close(/*reusable=*/false); // now, since the caller may free what pending copies use
+  failure_ = error;
+}
+
+template <typename Wait>
+void Stream::block(Wait wait) {
+  const int64_t start = nanosecondsNow();
+  try {
+    wait();
+  } catch (const Error &error) {
+    if (error.code() == RT_ERROR_CANCELLED) {
+      failure_ = error;
+    } else {
+      open_.timeline.failLane(lane(), error);
+      fail(error);
+    }
+    throw;
+  }
+  mayTakeLong_ = false;
+  nanosecondsWaited_ += nanosecondsNow() - start;
 }
 
 template <typename Function, typename... Args>
 void Stream::onQueue(Function function, Args... args) {
-  open();
+  rt_backend_queue *handle = queue();
   pending_ = true;
   try {
-    callBackend(device_.name, function, queue_->handle, args...);
+    callBackend(device_.name, function, handle, args...);
   } catch (const Error &error) {
-    close(/*reusable=*/false); // now, since the caller may free what pending copies use
-    failure_ = error;
+    fail(error);
     throw;
   }
 }
 
+void Stream::follow(const SubmissionPtr &earlier) {
+  Event end = open_.timeline.endOf(*earlier);
+  if (!end || std::ranges::count(holdings_.events, end) != 0)
+    return;
+  const Lane own = lane();
+  holdings_.events.push_back(end);
+  // One handle of the host's may stand for several streams, such as one for each thread.
+  if (earlier->lane != own || settings_.hostStream)
+    onQueue(device_.backend().order_after, end.get());
+  pending_ = mayTakeLong_ = true;
+}
+
 char *Stream::allocate(uint64_t bytes) {
-  if (bytes > limit_ - liveBytes_)
+  if (bytes > settings_.memoryLimit - liveBytes_)
     throw Error(RT_ERROR_LIMIT, "an allocation of " + std::to_string(bytes) + " bytes on " +
                                     device_.name + " takes the call past max_call_memory (" +
-                                    formatSize(limit_) + ")");
-  std::unique_ptr<DeviceMemory> memory = findMemory(bytes);
-  char *address = memory->address();
-  live_.emplace(address, Allocation{std::move(memory), bytes});
+                                    formatSize(settings_.memoryLimit) + ")");
+  PooledMemory memory = findMemory(bytes);
+  char *address = memory.address;
+  live_.emplace(address, Live{std::move(memory), bytes});
   liveBytes_ += bytes;
   return address;
 }
 
-std::unique_ptr<DeviceMemory> Stream::findMemory(uint64_t bytes) {
+PooledMemory Stream::findMemory(uint64_t bytes) {
   if (auto spare = spares_.lower_bound(bytes);
       spare != spares_.end() && isCloseFit(spare->first, bytes)) {
     spareBytes_ -= spare->first;
     return std::move(spares_.extract(spare).mapped());
   }
-  if (spareBytes_ > limit_ - liveBytes_ - bytes)
+  if (spareBytes_ > settings_.memoryLimit - liveBytes_ - bytes)
     releaseSpares();
   try {
-    return std::make_unique<DeviceMemory>(device_, bytes);
+    return takeFromPool(bytes);
   } catch (const Error &error) {
     if (error.code() != RT_ERROR_OUT_OF_MEMORY || spares_.empty())
       throw;
   }
   releaseSpares();
-  return std::make_unique<DeviceMemory>(device_, bytes);
+  return takeFromPool(bytes);
+}
+
+PooledMemory Stream::takeFromPool(uint64_t bytes) {
+  PooledMemory memory = open_.allocate(bytes, lane(), settings_.interruption);
+  for (const SubmissionPtr &user : memory.users)
+    follow(user);
+  memory.users.clear();
+  return memory;
 }
 
 void Stream::releaseSpares() {
@@ -84,67 +186,172 @@ void Stream::releaseSpares() {
 }
 
 void Stream::recycle(char *memory) {
-  uint64_t capacity = live_.at(memory).memory->capacity();
-  auto spare = spares_.emplace(capacity, nullptr); // first, since it may throw
-  spare->second = take(memory);
+  Live &live = live_.at(memory);
+  const uint64_t capacity = live.memory.capacity;
+  spares_.emplace(capacity, std::move(live.memory));
   spareBytes_ += capacity;
+  liveBytes_ -= live.bytes;
+  live_.erase(memory);
 }
 
 std::unique_ptr<DeviceMemory> Stream::take(char *memory) {
-  Allocation allocation = std::move(live_.at(memory));
-  live_.erase(memory);
-  liveBytes_ -= allocation.bytes;
-  return std::move(allocation.memory);
+  return std::make_unique<DeviceMemory>(device_, std::move(live_.extract(memory).mapped().memory));
 }
 
 void Stream::copy(rt_copy_direction direction, void *to, const void *from, uint64_t bytes) {
-  if (bytes != 0)
-    onQueue(device_.backend().copy, direction, to, from, bytes);
+  if (bytes == 0)
+    return;
+  if (direction == RT_COPY_TO_DEVICE && mayBeLeft_)
+    return uploadSnapshot(to, from, bytes);
+  if (direction == RT_COPY_TO_HOST)
+    awaitKernels();
+  onQueue(device_.backend().copy, direction, to, from, bytes);
+  usesHostMemory_ |= direction != RT_COPY_ON_DEVICE;
+}
+
+char *Stream::stage(uint64_t bytes) {
+  const bool pins = mayBeLeft_ && device_.backend().allocate_pinned;
+  return holdings_.staging.reserve(bytes, pins ? &open_.pinned : nullptr);
 }
 
 void Stream::uploadSnapshot(void *to, const void *from, uint64_t bytes) {
-  if (snapshotBytes_ > kMostSnapshotBytes)
-    wait();
-  const auto *first = static_cast<const char *>(from);
-  snapshotBytes_ += bytes;
-  copy(RT_COPY_TO_DEVICE, to, snapshots_.emplace_back(first, first + bytes).data(), bytes);
+  for (uint64_t done = 0; done < bytes; done += kPieceBytes) {
+    if (holdings_.staging.reservedBytes() >= kMostStagedBytes)
+      wait();
+    const uint64_t piece = std::min(bytes - done, kPieceBytes);
+    const void *staged = std::memcpy(stage(piece), static_cast<const char *>(from) + done, piece);
+    onQueue(device_.backend().copy, RT_COPY_TO_DEVICE, pointerTo(addressOf(to) + done), staged,
+            piece);
+  }
 }
 
 void Stream::launch(rt_backend_kernel *kernel, const rt_launch &launch) {
   onQueue(device_.backend().launch, kernel, &launch);
+  mayTakeLong_ = true;
 }
 
 char *Stream::nowhere() {
-  open();
-  if (!queue_->record) {
-    void *record = nullptr;
-    callBackend(device_.name, device_.backend().allocate, device_.handle(), kRecordBytes, &record);
-    queue_->record = static_cast<char *>(record);
-  }
-  return queue_->record + kRecordBytes / 2;
+  queue();
+  if (!queue_.record)
+    queue_.record = std::make_unique<PooledMemory>(takeFromPool(kRecordBytes));
+  return queue_.record->address + kRecordBytes / 2;
 }
 
 char *Stream::faultRecord() {
   char *record = nowhere() - kRecordBytes / 2;
-  if (!queue_->recordIsZero) {
-    copy(RT_COPY_TO_DEVICE, record, &kNoFault, sizeof kNoFault);
-    queue_->recordIsZero = true;
+  if (!queue_.recordIsZero) {
+    uploadSnapshot(record, &kNoFault, sizeof kNoFault);
+    queue_.recordIsZero = true;
   }
   mayHaveFaulted_ = true;
   return record;
 }
 
+Event Stream::mark(bool timed) {
+  Event event = holdings_.events.emplace_back(open_.events.take(timed));
+  onQueue(device_.backend().record_event, event.get());
+  return event;
+}
+
+void Stream::addTiming(Timing timing) {
+  holdings_.timings.push_back(std::move(timing));
+  if (holdings_.timings.size() >= kMostTimings)
+    wait();
+}
+
+/// The part of a wait that can be interrupted. It comes before any download, since a call cannot
+/// return while one is pending.
+void Stream::awaitKernels() {
+  queue();
+  if (!settings_.interruption || !mayTakeLong_ || usesHostMemory_)
+    return;
+  Event event = mark(/*timed=*/false);
+  block([&] { open_.events.wait(event, settings_.interruption); });
+}
+
 void Stream::wait() {
+  if (failure_)
+    throw Error(*failure_);
   if (!pending_)
     return;
-  open();
+  awaitKernels();
   if (mayHaveFaulted_)
-    copy(RT_COPY_TO_HOST, &fault_, queue_->record, sizeof fault_);
-  onQueue(device_.backend().wait);
-  pending_ = mayHaveFaulted_ = false;
+    copy(RT_COPY_TO_HOST, &fault_, queue_.record->address, sizeof fault_);
+  block([&] { callBackend(device_.name, device_.backend().wait, queue()); });
+  pending_ = usesHostMemory_ = mayHaveFaulted_ = false;
+  queue_.latest = nullptr;
   ++waits_;
-  snapshots_.clear();
-  snapshotBytes_ = 0;
+
+  const Holdings over = std::exchange(holdings_, {});
+  open_.timeline.pollAll();
+  try {
+    for (const SubmissionPtr &cause : over.causes) {
+      open_.timeline.finish(cause);
+      cause->throwFailure(/*toDependent=*/true);
+    }
+    for (const Timing &timing : over.timings)
+      settings_.program->account(timing);
+  } catch (const Error &error) {
+    failure_ = error;
+    throw;
+  }
+  open_.timeline.mend(accesses_);
+}
+
+SubmissionPtr Stream::submit() {
+  if (!pending_ || !settings_.enqueued || usesHostMemory_) {
+    wait();
+    return nullptr;
+  }
+  auto submission = std::make_shared<Submission>();
+  if (mayHaveFaulted_) {
+    auto *fault = new (stage(sizeof fault_)) abi::DeviceFault{};
+    onQueue(device_.backend().copy, RT_COPY_TO_HOST, fault, queue_.record->address, sizeof fault_);
+    submission->fault = fault;
+  }
+  return detach(submission);
+}
+
+void Stream::submitMarker() {
+  auto submission = std::make_shared<Submission>();
+  submission->isMarker = true;
+  holdings_.causes.clear();
+  detach(submission);
+}
+
+SubmissionPtr Stream::detach(const SubmissionPtr &submission) {
+  std::vector<PooledMemory *> used;
+  for (auto &[address, live] : live_)
+    used.push_back(&live.memory);
+  for (auto &[capacity, memory] : spares_)
+    used.push_back(&memory);
+  if (queue_.record && settings_.hostStream)
+    used.push_back(queue_.record.get());
+  for (PooledMemory *memory : used)
+    memory->users.reserve(1);
+
+  submission->lane = lane();
+  submission->program = settings_.program;
+  submission->accesses = accesses_;
+  submission->end = mark(/*timed=*/false);
+  std::swap(submission->holdings, holdings_);
+  if (settings_.hostStream)
+    submission->holdings.adoptedQueue = std::move(queue_.handle);
+  try {
+    open_.timeline.add(submission);
+  } catch (const std::exception &) {
+    if (settings_.hostStream)
+      queue_.handle = std::move(submission->holdings.adoptedQueue);
+    std::swap(submission->holdings, holdings_);
+    throw;
+  }
+
+  for (PooledMemory *memory : used)
+    memory->users.push_back(submission);
+  queue_.latest = submission;
+  pending_ = false;
+  close(/*reusable=*/true);
+  return submission;
 }
 
 } // namespace rt

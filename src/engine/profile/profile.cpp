@@ -5,13 +5,14 @@
 #include <chrono>
 
 namespace rt {
-namespace {
 
 int64_t nanosecondsNow() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-} // namespace
+Profile &profileOf(const Module &module) {
+  return module.deviceProgram() ? module.deviceProgram()->profile() : module.profile();
+}
 
 void Profile::add(int64_t number, const rt_profile_entry &sample) {
   std::scoped_lock lock(mutex_);
@@ -42,9 +43,9 @@ abi::Status stopTimer(abi::Frame *abiFrame, int64_t start, int64_t number, const
   double seconds = static_cast<double>(nanosecondsNow() - start) * 1e-9;
   auto &frame = *static_cast<Frame *>(abiFrame);
   try {
-    frame.call.function.module->profile().add(
-        number,
-        {name, location, 1, seconds, static_cast<double>(flops), static_cast<double>(bytes)});
+    profileOf(*frame.call.function.module)
+        .add(number,
+             {name, location, 1, seconds, static_cast<double>(flops), static_cast<double>(bytes)});
     return RT_OK;
   } catch (const std::exception &) {
     return frame.failWithCurrentException();

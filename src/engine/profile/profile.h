@@ -10,6 +10,10 @@
 
 namespace rt {
 
+class Module;
+
+int64_t nanosecondsNow();
+
 class Profile {
 public:
   /// Adds to the timer of that number. The strings must live as long as the module.
@@ -21,6 +25,8 @@ private:
   std::mutex mutex_;
   std::map<int64_t, rt_profile_entry> entries_;
 };
+
+Profile &profileOf(const Module &module);
 
 /// For abi::Services, by the host's clock.
 int64_t startTimer(abi::Frame *frame);

@@ -2,27 +2,6 @@
 
 namespace {
 
-using rt::abi::HostUse;
-constexpr uint32_t kTensor = RT_PARAMETER_TENSOR;
-constexpr uint32_t kWritten = RT_PARAMETER_WRITTEN;
-
-void addThree(Code &code) {
-  Vector x = code.argument(0);
-  Vector first = code.increment(x, code.allocate(x.size));
-  Vector second = code.increment(first, code.allocate(x.size));
-  code.release(first);
-  code.give(code.increment(second, code.allocate(x.size, /*result=*/true)));
-}
-
-void firstToSecond(Code &code) { code.increment(code.argument(0), code.argument(1)); }
-
-void inPlace(Code &code) { code.give(code.increment(code.argument(0), code.argument(0))); }
-
-void freeArgument(Code &code) {
-  addThree(code);
-  code.release(code.argument(0));
-}
-
 void hostInBetween(Code &code) {
   std::array<int, 2> local{};
   Vector stack = code.increment(code.argument(0), {nullptr, local.data(), 0, 2, 1});
@@ -167,6 +146,23 @@ TEST_F(DeviceTest, APluginsTableIsChecked) {
   std::string failure = failureOf([] { libruntime::Context({{"backends", MOCK_BACKEND}}); });
   mock().table.wait = wait;
   EXPECT_TRUE(failure.ends_with("is not a backend plugin: its table has no 'wait'")) << failure;
+}
+
+TEST_F(DeviceTest, WithoutEventsAnEnqueuedCallIsOverAtOnce) {
+  auto f = load({kTensor}, true);
+  Ints x{1, 2};
+  libruntime::Pending pending = f.enqueue(entry<addThree>(), viewOf(x));
+  EXPECT_EQ(mock().waits, 1);
+  EXPECT_TRUE(pending.done());
+  EXPECT_STREQ(rt_device_name(pending.results[0].device()), "mock:0");
+  EXPECT_EQ(elementsOf(pending.results[0]), (Ints{4, 5}));
+  EXPECT_FAILURE(f.enqueue(entry<addThree>(), upload({-1})), RT_ERROR_CHECK,
+                 "k.mlir:1:1: -1 is negative");
+  EXPECT_FAILURE(upload({1}).copyTo(upload({2}), {{"stream", "0"}}), RT_ERROR_INVALID_ARGUMENT,
+                 "mock:0: its backend does not take a stream");
+  EXPECT_FAILURE(upload({1}).toDlpack(), RT_ERROR_INVALID_ARGUMENT,
+                 "cannot make a DLPack tensor: the value is on the device mock:0, whose backend "
+                 "shares no memory with other libraries");
 }
 
 TEST_F(DeviceTest, EachCallOfTheBackendMayFail) {

@@ -58,6 +58,27 @@ struct Code {
   }
 };
 
+using rt::abi::HostUse;
+inline constexpr uint32_t kTensor = RT_PARAMETER_TENSOR;
+inline constexpr uint32_t kWritten = RT_PARAMETER_WRITTEN;
+
+inline void addThree(Code &code) {
+  Vector x = code.argument(0);
+  Vector first = code.increment(x, code.allocate(x.size));
+  Vector second = code.increment(first, code.allocate(x.size));
+  code.release(first);
+  code.give(code.increment(second, code.allocate(x.size, /*result=*/true)));
+}
+
+inline void firstToSecond(Code &code) { code.increment(code.argument(0), code.argument(1)); }
+
+inline void inPlace(Code &code) { code.give(code.increment(code.argument(0), code.argument(0))); }
+
+inline void freeArgument(Code &code) {
+  addThree(code);
+  code.release(code.argument(0));
+}
+
 /// `@f` takes a vector for each of `flags`, and returns one if `returns`.
 inline std::string artifactOf(const std::vector<uint32_t> &flags, bool returns) {
   auto vector = [](uint32_t flags) {
@@ -146,7 +167,9 @@ protected:
     resetCounts();
     return value;
   }
-  static void resetCounts() { mock().uploads = mock().downloads = mock().waits = 0; }
+  static void resetCounts() {
+    mock().uploads = mock().downloads = mock().waits = mock().allocations = 0;
+  }
   /// Uploads, downloads and waits. The fault record is read at each wait that follows a launch.
   static Ints counts() { return {mock().uploads, mock().downloads, mock().waits}; }
 

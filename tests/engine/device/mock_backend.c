@@ -10,14 +10,26 @@ typedef struct Work {
   void *from, *to;
   int64_t count, step; /* a copy has step 0, and counts bytes */
   int64_t *fault;
+  rt_backend_event *recorded, *awaited;
 } Work;
 
+enum { QUEUE_LENGTH = 2048 };
+
 struct rt_backend_queue {
-  Work work[64];
-  size_t size;
+  rt_backend_queue *stream; /* itself, unless it is adopted */
+  size_t done, size;
+  Work work[QUEUE_LENGTH];
+};
+
+struct rt_backend_event {
+  rt_backend_queue *ahead; /* null once it is reached */
+  int64_t time;
 };
 
 static Mock mock;
+static rt_backend_queue defaultStream = {.stream = &defaultStream};
+/* A kernel takes a second. */
+static int64_t now;
 
 static int fails(rt_backend_message *why, const char *name) {
   if (mock.failIn <= 0)
@@ -74,6 +86,7 @@ static rt_code closeDevice(rt_backend_device *device, rt_backend_message *why) {
 static rt_code allocate(rt_backend_device *device, size_t size, void **out,
                         rt_backend_message *why) {
   MAY_FAIL();
+  ++mock.allocations;
   *out = create(size);
   return RT_OK;
 }
@@ -104,18 +117,30 @@ static rt_code createQueue(rt_backend_device *device, rt_backend_queue **out,
                            rt_backend_message *why) {
   MAY_FAIL();
   *out = create(sizeof **out);
-  (*out)->size = 0;
+  (*out)->stream = *out;
+  (*out)->done = (*out)->size = 0;
   return RT_OK;
 }
 
+static rt_code adoptQueue(rt_backend_device *device, void *stream, rt_backend_queue **out,
+                          rt_backend_message *why) {
+  rt_code code = createQueue(device, out, why);
+  if (code == RT_OK)
+    (*out)->stream = stream ? stream : &defaultStream;
+  return code;
+}
+
 static rt_code destroyQueue(rt_backend_queue *queue, rt_backend_message *why) {
+  if (queue->done != queue->size)
+    abort();
   return destroy(queue, why);
 }
 
 static rt_code enqueue(rt_backend_queue *queue, Work work) {
-  if (queue->size == sizeof queue->work / sizeof work)
+  queue = queue->stream;
+  if (queue->size - queue->done == QUEUE_LENGTH)
     abort();
-  queue->work[queue->size++] = work;
+  queue->work[queue->size++ % QUEUE_LENGTH] = work;
   return RT_OK;
 }
 
@@ -124,7 +149,7 @@ static rt_code copy(rt_backend_queue *queue, rt_copy_direction direction, void *
   MAY_FAIL();
   mock.uploads += direction == RT_COPY_TO_DEVICE;
   mock.downloads += direction == RT_COPY_TO_HOST;
-  return enqueue(queue, (Work){(void *)from, to, (int64_t)size, 0, NULL});
+  return enqueue(queue, (Work){.from = (void *)from, .to = to, .count = (int64_t)size});
 }
 
 static rt_code launch(rt_backend_queue *queue, rt_backend_kernel *kernel, const rt_launch *shape,
@@ -133,7 +158,7 @@ static rt_code launch(rt_backend_queue *queue, rt_backend_kernel *kernel, const 
   const rt_kernel_argument *args = shape->arguments;
   return enqueue(queue, (Work){*(void *const *)args[0].value, *(void *const *)args[1].value,
                                *(const int64_t *)args[2].value, *(const int64_t *)args[3].value,
-                               *(int64_t *const *)args[4].value});
+                               *(int64_t *const *)args[4].value, NULL, NULL});
 }
 
 static void runKernel(const Work *work) {
@@ -148,21 +173,116 @@ static void runKernel(const Work *work) {
   }
 }
 
+static void reach(rt_backend_event *event);
+
+static void runNext(rt_backend_queue *queue) {
+  const Work *work = &queue->work[queue->done++ % QUEUE_LENGTH];
+  if (work->recorded) {
+    *work->recorded = (rt_backend_event){NULL, now};
+  } else if (work->awaited) {
+    reach(work->awaited);
+  } else if (work->step == 0) {
+    memcpy(work->to, work->from, work->count);
+  } else {
+    runKernel(work);
+    ++now;
+  }
+}
+
+static void reach(rt_backend_event *event) {
+  while (event->ahead)
+    runNext(event->ahead);
+}
+
 static rt_code waitFor(rt_backend_queue *queue, rt_backend_message *why) {
   MAY_FAIL();
   ++mock.waits;
-  for (const Work *work = queue->work; work != queue->work + queue->size; ++work) {
-    if (work->step == 0)
-      memcpy(work->to, work->from, work->count);
-    else
-      runKernel(work);
-  }
-  queue->size = 0;
+  while (queue->stream->done != queue->stream->size)
+    runNext(queue->stream);
   return RT_OK;
 }
 
-static Mock mock = {.table = {sizeof(rt_backend), "mock", countDevices, describe, openDevice,
-                              closeDevice, allocate, release, loadImage, unloadImage, findKernel,
-                              createQueue, destroyQueue, copy, launch, waitFor}};
+static rt_code createEvent(rt_backend_device *device, int32_t timed, rt_backend_event **out,
+                           rt_backend_message *why) {
+  MAY_FAIL();
+  *out = create(sizeof **out);
+  (*out)->ahead = NULL;
+  return RT_OK;
+}
+
+static rt_code destroyEvent(rt_backend_event *event, rt_backend_message *why) {
+  if (event->ahead)
+    abort();
+  return destroy(event, why);
+}
+
+static rt_code recordEvent(rt_backend_queue *queue, rt_backend_event *event,
+                           rt_backend_message *why) {
+  MAY_FAIL();
+  if (event->ahead)
+    abort();
+  event->ahead = queue->stream;
+  return enqueue(queue, (Work){.recorded = event});
+}
+
+static rt_code pollEvent(rt_backend_event *event, int32_t *reached, rt_backend_message *why) {
+  MAY_FAIL();
+  if (event->ahead && mock.pollsRunWork)
+    runNext(event->ahead);
+  *reached = !event->ahead;
+  return RT_OK;
+}
+
+static rt_code waitEvent(rt_backend_event *event, rt_backend_message *why) {
+  mock.waits += event->ahead != NULL;
+  reach(event);
+  MAY_FAIL();
+  return RT_OK;
+}
+
+static rt_code orderAfter(rt_backend_queue *queue, rt_backend_event *event,
+                          rt_backend_message *why) {
+  MAY_FAIL();
+  return enqueue(queue, (Work){.awaited = event});
+}
+
+static rt_code secondsBetween(rt_backend_event *start, rt_backend_event *end, double *seconds,
+                              rt_backend_message *why) {
+  MAY_FAIL();
+  if (start->ahead || end->ahead)
+    abort();
+  *seconds = (double)(end->time - start->time);
+  return RT_OK;
+}
+
+static Mock mock = {.table = {offsetof(rt_backend, create_event),
+                              "mock",
+                              countDevices,
+                              describe,
+                              openDevice,
+                              closeDevice,
+                              allocate,
+                              release,
+                              loadImage,
+                              unloadImage,
+                              findKernel,
+                              createQueue,
+                              destroyQueue,
+                              copy,
+                              launch,
+                              waitFor,
+                              createEvent,
+                              destroyEvent,
+                              recordEvent,
+                              pollEvent,
+                              waitEvent,
+                              orderAfter,
+                              secondsBetween,
+                              allocate,
+                              release,
+                              adoptQueue,
+                              NULL,
+                              MOCK_DLPACK_TYPE},
+                    .defaultStream = &defaultStream};
 
 const rt_backend *rt_backend_entry(void) { return &mock.table; }
