@@ -13,7 +13,7 @@ TEST_GPUS = os.environ.get("RT_TEST_GPUS", "").split()
 CHOSEN = os.environ.get("RT_TEST_DEVICES", "").split()
 
 
-@pytest.fixture(scope="session", params=CHOSEN or ["rocm:0", "level_zero:0"])
+@pytest.fixture(scope="session", params=CHOSEN or ["rocm:0", "cuda:0", "level_zero:0"])
 def device(request):
     if not CHOSEN and request.param.split(":")[0] not in TEST_GPUS:
         pytest.skip("needs tests/with-test-gpus, and for Level Zero, PoCL from `make pocl`")

@@ -74,3 +74,16 @@ def test_a_wide_product_of_narrow_numbers(compile_for_gpu, modulus):
     }}""")["f"]
     x = np.random.default_rng(0).integers(0, 2**62, 100)
     assert f(x).tolist() == (x % modulus * 1000 + x).tolist()
+
+
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_a_remainder_is_exact(compile_for_gpu, element):
+    dtype = {"f32": np.float32, "f64": np.float64}[element]
+    info = np.finfo(dtype)
+    sizes = [0, 0.1, 1, 3, 7.5, 1e9 + 64, 1e30, info.max, info.tiny, 3 * info.smallest_subnormal]
+    numbers = np.array([*sizes, *np.negative(sizes), np.inf, np.nan], dtype)
+    a, b = (grid.ravel() for grid in np.meshgrid(numbers, numbers))
+    result = compile_for_gpu(mapped("arith.remf", element, 2))["remf"](a, b)
+    expected = np.fmod(a, b)
+    np.testing.assert_array_equal(result, expected)
+    assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()

@@ -120,12 +120,13 @@ def operands(dtype):
     return x
 
 
-@pytest.mark.parametrize("t", DTYPES)
-@pytest.mark.parametrize("unit", ["vector", "packed", "scalar"])
-def test_arithmetic_and_conversions(gpu, t, unit):
-    def shaped(element):
-        return f"<2 x {element}>" if unit == "packed" else element
+def shape_for(unit):
+    return lambda element: f"<2 x {element}>" if unit == "packed" else element
 
+
+def arithmetic_cases(t, unit):
+    """Each is a body, the type of its result, and an oracle."""
+    shaped = shape_for(unit)
     one = f"splat ({t} 1)" if unit == "packed" else "1"
     ops = INTEGER_OPS if t in INTEGERS else FLOAT_OPS
     cases = [(body.format(t=shaped(t), one=one), t, oracle) for body, oracle in ops.items()]
@@ -134,7 +135,13 @@ def test_arithmetic_and_conversions(gpu, t, unit):
         op = "sitofp" if t in INTEGERS else "fpext" if widens else "fptrunc"
         body = f"%r = {op} {shaped(t)} %a to {shaped(other)}"
         cases.append((body, other, lambda a, b, other=other: a.astype(DTYPES[other])))
+    return cases
 
+
+@pytest.mark.parametrize("t", DTYPES)
+@pytest.mark.parametrize("unit", ["vector", "packed", "scalar"])
+def test_arithmetic_and_conversions(gpu, t, unit):
+    cases, shaped = arithmetic_cases(t, unit), shape_for(unit)
     position = "workgroup" if unit == "scalar" else "workitem"
     assert gpu.load(kernel(body, shaped(t), shaped(r), position) for body, r, _ in cases) == 0
     grid = {"vector": (1, COUNT), "packed": (1, COUNT // 2), "scalar": (COUNT, 1)}[unit]

@@ -14,6 +14,8 @@ target_include_directories(test_gpus_common SYSTEM PUBLIC ${RT_OPENCL_INCLUDE_DI
 target_compile_definitions(test_gpus_common PUBLIC CL_TARGET_OPENCL_VERSION=300)
 target_compile_options(test_gpus_common PUBLIC -O0)
 
+add_subdirectory(blas)
+add_subdirectory(cuda)
 add_subdirectory(hip)
 add_subdirectory(level_zero)
 add_subdirectory(opencl)

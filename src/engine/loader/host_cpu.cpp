@@ -51,11 +51,20 @@ std::string processorOf(const Variant &variant) {
                                                                               : variant.cpu;
 }
 
-bool isFor(const DeviceCode &code, const Device *device) {
-  if (!device)
-    return code.imageFormat.empty();
-  return code.imageFormat == device->info().image_format &&
-         (code.architecture.empty() || code.architecture == device->info().architecture);
+/// The smaller, the better the code suits the device. Nothing if it does not run there.
+std::optional<size_t> distance(const DeviceCode &code, const Device *device) {
+  if (code.imageFormat != (device ? device->info().image_format : ""))
+    return std::nullopt;
+  if (!device || code.architecture.empty() || code.architecture == device->info().architecture)
+    return 0;
+  const std::string older = std::string(" ") + device->info().older_architectures + " ";
+  const size_t at = older.find(" " + code.architecture + " ");
+  return at == std::string::npos ? std::nullopt : std::optional(at + 1);
+}
+
+bool isBetter(const Variant &one, const Variant &other, const Device *device) {
+  return std::pair(distance(one.device, device), other.features.size()) <
+         std::pair(distance(other.device, device), one.features.size());
 }
 
 [[noreturn]] void refuseDevice(const std::vector<Variant> &variants, const Device *device) {
@@ -83,11 +92,11 @@ size_t chooseVariant(const std::vector<Variant> &variants, const Device *device)
   std::optional<size_t> best;
   std::string obstacles;
   for (size_t i = 0; i < variants.size(); ++i) {
-    if (!isFor(variants[i].device, device))
+    if (!distance(variants[i].device, device))
       continue;
     if (std::string obstacle = obstacleTo(variants[i]); !obstacle.empty())
       obstacles += "its code for " + processorOf(variants[i]) + " " + obstacle + "; ";
-    else if (!best || variants[i].features.size() > variants[*best].features.size())
+    else if (!best || isBetter(variants[i], variants[*best], device))
       best = i;
   }
   if (!best && obstacles.empty())
