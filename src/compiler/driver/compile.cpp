@@ -16,6 +16,7 @@
 #include "compiler/mpi/stage.h"
 #include "compiler/probe/probe.h"
 #include "compiler/profile/profile.h"
+#include "support/text.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -52,6 +53,8 @@ FailureOr<VariantPlan> planVariant(Session &session, StringRef name) {
   if (name.split(':').first != "cpu") {
     std::string why;
     gpu = device::createTarget(name, why);
+    if (const std::string cpu = "cpu:" + name.str(); !gpu && isCpuTarget(cpu))
+      why = "did you mean '" + cpu + "'?";
     if (!gpu)
       return session.fail("unknown target '" + name + "': " + why, RT_ERROR_INVALID_ARGUMENT);
   }
@@ -221,6 +224,15 @@ LogicalResult addVariant(Session &session, Artifact &artifact, const VariantPlan
   return success();
 }
 
+LogicalResult refuseDump(Session &session) {
+  const std::string &stage = session.request().dumpAfter;
+  const std::vector<std::string> &points = session.dumpPoints();
+  std::string hint = didYouMean(stage, std::vector<std::string_view>(points.begin(), points.end()));
+  if (hint.empty())
+    hint = "; the dump can follow: " + llvm::join(points, ", ");
+  return session.fail("no stage '" + stage + "' ran" + hint, RT_ERROR_INVALID_ARGUMENT);
+}
+
 /// Fails on an error, and also once the dump has been taken.
 FailureOr<Artifact> buildArtifact(Session &session) {
   FailureOr<std::vector<VariantPlan>> plans = planVariants(session);
@@ -250,9 +262,7 @@ FailureOr<Artifact> buildArtifact(Session &session) {
       return failure();
   }
   if (!session.request().dumpAfter.empty())
-    return session.fail("no stage '" + session.request().dumpAfter +
-                            "' ran; the dump can follow: " + llvm::join(session.dumpPoints(), ", "),
-                        RT_ERROR_INVALID_ARGUMENT);
+    return refuseDump(session);
   artifact.warnings = session.diagnostics().warnings();
   return artifact;
 }

@@ -189,6 +189,8 @@ FailureOr<CpuTarget> createCpuTarget(Session &session, StringRef name) {
   return known[key] = std::move(target);
 }
 
+bool isCpuTarget(StringRef name) { return findProcessor(name).has_value(); }
+
 FailureOr<CpuTarget> createBaselineTarget(Session &session) {
   bool isX86 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
   return createCpuTarget(session, isX86 ? "cpu:x86-64" : "cpu:aarch64");

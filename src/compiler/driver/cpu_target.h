@@ -22,6 +22,7 @@ struct CpuTarget {
 /// `name` is "cpu" for this machine, "cpu:aarch64", or "cpu:" and one of LLVM's names for an x86-64
 /// or AArch64 processor.
 mlir::FailureOr<CpuTarget> createCpuTarget(Session &session, llvm::StringRef name);
+bool isCpuTarget(llvm::StringRef name);
 /// What every machine of this architecture runs: the host of a GPU.
 mlir::FailureOr<CpuTarget> createBaselineTarget(Session &session);
 

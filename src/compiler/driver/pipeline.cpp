@@ -4,6 +4,7 @@
 #include "compiler/driver/session.h"
 #include "compiler/memory/passes.h"
 #include "compiler/sparse/passes.h"
+#include "support/text.h"
 
 #include "mlir/Pass/PassRegistry.h"
 #include "llvm/ADT/StringExtras.h"
@@ -172,7 +173,8 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
   if (!entry)
     return session.fail("pipeline: '" + step.name +
                         "' is not a pass of ours or of MLIR " LLVM_VERSION_STRING
-                        "; the option takes default, reference or a list of passes");
+                        "; the option takes default, reference or a list of passes" +
+                        didYouMean(name, {"default", "reference", "rt-import", "rt-graph", "rt-cpu", "rt-gpu", "rt-bufferize", "rt-schedule", "rt-lower", "canonicalize"}));
   if (failed(anchors))
     return failure();
 

@@ -1,5 +1,6 @@
 #include "compiler/sparse/body.h"
 
+#include "compiler/checks/divisions.h"
 #include "compiler/dialect/rt_dialect.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -45,8 +46,7 @@ bool hasLanes(Operation *op) {
   if (!llvm::all_of(op->getOperandTypes(), isScalar) ||
       !llvm::all_of(op->getResultTypes(), isScalar))
     return false;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
-          arith::CeilDivUIOp, arith::FloorDivSIOp, math::IPowIOp>(op))
+  if (checks::isIntegerDivision(op) || isa<math::IPowIOp>(op))
     return false;
   return isSemiringOp(op) ||
          isa<linalg::IndexOp, linalg::YieldOp, sparse_tensor::YieldOp, arith::ConstantOp>(op) ||
