@@ -152,6 +152,8 @@ private:
     if (plan_.packsLeft)
       needs.push_back(
           {rooms_.left, typeOf(plan_.left), slabDepth_ * innerDepth_ * leftPanelWidth()});
+    if (plan_.shiftsRowsFirst)
+      needs.push_back({rooms_.left, typeOf(plan_.left), shiftedRowSize() * plan_.tileRows});
     if (hasExcess())
       needs.push_back({rooms_.excess, sum, sumsStride()});
     emit_.withScratch(needs, [&] {
@@ -191,6 +193,42 @@ private:
   }
 
   int64_t leftPanelWidth() const { return plan_.stripTiles * plan_.tileRows; }
+
+  /// An odd number of cache lines, so that the rows fall on different sets.
+  Index shiftedRowSize() const {
+    return roundUp(slabDepth_ * innerDepth_, 2 * kCacheLineBytes) + kCacheLineBytes;
+  }
+
+  /// Copies the rows of the tile at `top`, and makes `walk` step through the copies.
+  SmallVector<Pointer> shiftRows(LoopNest &walk, const Index &top) {
+    LoopNest copy = walk;
+    SmallVector<Index> strides = denseStrides(plan_.inWholeGroups(walk), plan_.depth, 1);
+    copy.accesses[Tile::kRight] = {rooms_.left, strides};
+    emit_.loop(0, plan_.tileRows, 1, [&](const Index &i) {
+      LoopNest row = copy.at(plan_.rows, min(top + i, rows_ - 1));
+      forEachPoint(emit_, row, ArrayRef(plan_.depth).drop_back(), [&](const LoopNest &run) {
+        Pointer to = run.accesses[Tile::kRight].start + i * shiftedRowSize();
+        emit_.vectorLoop(0, run.extents[plan_.depth.back()], plan_.lanes * plan_.group(), {},
+                         [&](const Index &k, const Lanes &lanes, const Values &) {
+                           Value bytes = load(emit_, run.accesses[Tile::kLeft].start + k, lanes);
+                           store(emit_, DotProduct::shift(emit_, bytes), to + k, lanes);
+                           return Values();
+                         });
+      });
+    });
+    walk.accesses[Tile::kLeft].strides = strides;
+    return llvm::map_to_vector(llvm::seq(plan_.tileRows), [&](int64_t i) {
+      return resolved(emit_, rooms_.left + shiftedRowSize() * i);
+    });
+  }
+
+  SmallVector<Pointer> rowsAt(const LoopNest &walk, const Index &top) {
+    bool wholeTiles = plan_.packsLeft || (tiles_ * plan_.tileRows).sameAs(rows_);
+    return llvm::map_to_vector(llvm::seq(plan_.tileRows), [&](int64_t i) {
+      Index row = wholeTiles || i == 0 ? top + i : min(top + i, rows_ - 1);
+      return resolved(emit_, walk.at(plan_.rows, row).accesses[Tile::kLeft].start);
+    });
+  }
 
   Slab prepareSlab(const Block &block, const Index &number) {
     unsigned outer = plan_.depth.front();
@@ -251,14 +289,10 @@ private:
       left = {rooms_.left + first * -1, denseStrides(slab.walk, plan_.depth, leftPanelWidth())};
       left.strides[plan_.rows[0]] = 1;
     }
-    bool wholeTiles = plan_.packsLeft || (tiles_ * plan_.tileRows).sameAs(rows_);
     Index stripEnd = plan_.stripTiles == 1 ? first + 1 : end;
     emit_.loop(first, stripEnd, plan_.tileRows, [&](const Index &top) {
-      SmallVector<Pointer> rows;
-      for (int64_t i = 0; i < plan_.tileRows; ++i) {
-        Index row = wholeTiles || i == 0 ? top + i : min(top + i, rows_ - 1);
-        rows.push_back(resolved(emit_, slab.walk.at(plan_.rows, row).accesses[Tile::kLeft].start));
-      }
+      SmallVector<Pointer> rows =
+          plan_.shiftsRowsFirst ? shiftRows(slab.walk, top) : rowsAt(slab.walk, top);
       emit_.loop(0, block.panelCount, 1, [&](const Index &panel) {
         Tile tile = tileOf(block, slab, panel, rows);
         if (plan_.prefetches)

@@ -179,9 +179,14 @@ private:
     bool prepacked = plan.source == RightSource::Prepacked;
     plan.packsLeft = plan.rows.size() == 1 && nest.stride(plan.left, plan.rows[0]).is(1) &&
                      nest.stride(plan.left, plan.depth.back()).estimate() >= 64;
+    plan.shiftsRowsFirst = plan.dot && plan.dot->shiftsLeft() && cpu_.hasMasks;
     plan.transposes = !nest.stride(formula_.mainOutput(), plan.column).is(1);
     plan.stripTiles = plan.transposes ? 16 : plan.packsLeft ? 8 : 1;
-    plan.blockBytes = cpu_.l2Bytes / (prepacked ? 4 : 2);
+    // Large blocks only spare rereading `left`, which costs nothing while that stays in the cache.
+    bool leftStays =
+        volumeOf(nest, plan.left) * static_cast<double>(bytesPerElement(plan, plan.left)) <=
+        static_cast<double>(cpu_.l2Bytes) / 8;
+    plan.blockBytes = cpu_.l2Bytes / (prepacked ? 4 : leftStays && !hasFewRows(plan, 4) ? 6 : 2);
     plan.blockDepth =
         cpu_.l1Bytes / 16 * plan.group() /
         std::max<int64_t>(bytesPerElement(plan, plan.left) * plan.group(), sizeof(float));

@@ -48,6 +48,9 @@ struct ContractionPlan {
   bool prefetchesResults = false;
   /// `left` takes a new cache line on each step of the depth, so strips of it are copied first.
   bool packsLeft = false;
+  /// A dot product's shift is applied to a copy of each tile's rows, and not in every step, where
+  /// it would take a product's turn.
+  bool shiftsRowsFirst = false;
   /// The result is not contiguous along the columns.
   bool transposes = false;
   /// The depth is so short that the sums should not pass through scratch.

@@ -49,15 +49,19 @@ Value DotProduct::widen(Emitter &emit, Value elements, bool isUnsigned) const {
                     : arith::ExtSIOp::create(emit, words, elements);
 }
 
-Value DotProduct::prepareLeft(Emitter &emit, Value group, int64_t lanes) const {
+Value DotProduct::shift(Emitter &emit, Value bytes) {
+  Type type = getElementTypeOrSelf(bytes);
+  APInt signs = APInt::getSplat(type.getIntOrFloatBitWidth(), APInt::getSignMask(8));
+  return arith::XOrIOp::create(emit, bytes,
+                               emit.constant(IntegerAttr::get(type, signs), widthOf(bytes)));
+}
+
+Value DotProduct::prepareLeft(Emitter &emit, Value group, int64_t lanes, bool isShifted) const {
   Type element = getElementTypeOrSelf(group);
   Type whole = emit.getIntegerType(this->group() * element.getIntOrFloatBitWidth());
   Value repeated = emit.splat(LLVM::BitcastOp::create(emit, whole, group), lanes);
-  if (shiftsLeft()) {
-    constexpr uint32_t kSignOfEachByte = 0x80808080;
-    repeated = arith::XOrIOp::create(
-        emit, repeated, emit.constant(IntegerAttr::get(whole, APInt(32, kSignOfEachByte)), lanes));
-  }
+  if (shiftsLeft() && !isShifted)
+    repeated = shift(emit, repeated);
   repeated = LLVM::BitcastOp::create(emit, withWidth(element, lanes * this->group()), repeated);
   return widen(emit, repeated, leftUnsigned_);
 }

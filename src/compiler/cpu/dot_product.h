@@ -17,8 +17,11 @@ public:
   /// 128, and the sums are too large by what a row of zeros gives.
   bool shiftsLeft() const { return kind_ == Kind::Bytes && leftUnsigned_ == rightUnsigned_; }
 
+  /// Moves a vector of bytes, or of groups of them.
+  static mlir::Value shift(Emitter &emit, mlir::Value bytes);
+
   /// Repeats one group for each of `lanes`.
-  mlir::Value prepareLeft(Emitter &emit, mlir::Value group, int64_t lanes) const;
+  mlir::Value prepareLeft(Emitter &emit, mlir::Value group, int64_t lanes, bool isShifted) const;
   mlir::Value prepareRight(Emitter &emit, mlir::Value groups) const;
   mlir::Value accumulate(Emitter &emit, mlir::Value sums, mlir::Value left,
                          mlir::Value right) const;

@@ -111,7 +111,7 @@ private:
     Values next;
     for (const Pointer &row : tile_.rows) {
       Value group = loadGroup(row + at.accesses[Tile::kLeft].start.offset, live);
-      Value left = dot.prepareLeft(emit_, group, plan_.lanes);
+      Value left = dot.prepareLeft(emit_, group, plan_.lanes, plan_.shiftsRowsFirst && row.base);
       for (Value vector : right)
         next.push_back(dot.accumulate(emit_, sums[next.size()], left, vector));
     }

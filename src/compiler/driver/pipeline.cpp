@@ -171,10 +171,12 @@ LogicalResult addStep(Session &session, const PipelineStep &step, OpPassManager 
     anchors = anchorsOfPass(session, *info, step);
   }
   if (!entry)
-    return session.fail("pipeline: '" + step.name +
-                        "' is not a pass of ours or of MLIR " LLVM_VERSION_STRING
-                        "; the option takes default, reference or a list of passes" +
-                        didYouMean(name, {"default", "reference", "rt-import", "rt-graph", "rt-cpu", "rt-gpu", "rt-bufferize", "rt-schedule", "rt-lower", "canonicalize"}));
+    return session.fail(
+        "pipeline: '" + step.name +
+        "' is not a pass of ours or of MLIR " LLVM_VERSION_STRING
+        "; the option takes default, reference or a list of passes" +
+        didYouMean(name, {"default", "reference", "rt-import", "rt-graph", "rt-cpu", "rt-gpu",
+                          "rt-bufferize", "rt-schedule", "rt-lower", "canonicalize"}));
   if (failed(anchors))
     return failure();
 
