@@ -199,6 +199,10 @@ private:
     // With few rows, reading `right` is most of the work, and goes faster in long rows.
     if (!prepacked && isLarge && nest.stride(plan.right, plan.column).is(1) && hasFewRows(plan, 4))
       plan.blockDepth /= plan.source == RightSource::InPlace && plan.depth.size() == 1 ? 32 : 8;
+    // A second slab sends the sums of all the rows through the cache that holds the panels.
+    if (plan.source == RightSource::Packed && !plan.packsLeft && !hasFewRows(plan, 32) &&
+        nest.volume(plan.depth).known().value_or(INT64_MAX) <= 2 * plan.blockDepth)
+      plan.blockDepth *= 2;
     plan.blockRows = prepacked ? 256 : 1024;
     plan.finishesInRegisters = canFinishInRegisters(plan);
   }
