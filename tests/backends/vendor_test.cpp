@@ -59,9 +59,16 @@ TEST_F(Backend, AdoptsALevelZeroQueue) {
   void *driver = nullptr, *device = nullptr, *stream = nullptr;
   ASSERT_EQ(vendor("zeDriverGet", &count, &driver), 0);
   ASSERT_EQ(vendor("zeDeviceGet", driver, &count, &device), 0);
+  count = 8;
+  std::vector<ze_command_queue_group_properties_t> groups(
+      count, {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES, nullptr, 0, 0, 0});
+  ASSERT_EQ(vendor("zeDeviceGetCommandQueueGroupProperties", device, &count, groups.data()), 0);
+  uint32_t ordinal = 0;
+  while (!(groups.at(ordinal).flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE))
+    ++ordinal;
   const ze_command_queue_desc_t description{ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                             nullptr,
-                                            testGpu ? 1U : 0U, // the group that runs kernels
+                                            ordinal,
                                             0,
                                             0,
                                             ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,

@@ -80,7 +80,9 @@ def test_threads_share_a_device(device, compile_for_gpu):
 
 def test_the_loader_picks_the_devices_variant(device):
     targets = ["cpu:x86-64", "rocm:gfx90a", "rocm:gfx942", "rocm:gfx1100", "rocm:gfx1201"]
-    saved = rt.compile(SQUARE, target=[*targets, "level_zero:generic"], load=False).to_bytes()
+    saved = rt.compile(
+        SQUARE, target=[*targets, "cuda:sm_80", "level_zero:generic"], load=False
+    ).to_bytes()
     for where in ["cpu", device]:
         assert rt.load(saved, where)["square"]([3.0]).tolist() == [9.0]
     with pytest.raises(rt.Error, match=f"no code for {device}, whose target is"):

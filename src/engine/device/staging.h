@@ -7,6 +7,9 @@ namespace rt {
 /// The host's side of copies that have been enqueued.
 class Staging {
 public:
+  /// Past this, a call waits for the device before it stages more.
+  static constexpr uint64_t kMostBytes = uint64_t{256} << 20;
+
   /// Room that lasts as long as this does. It is pinned if `pinned` is not null and has any.
   char *reserve(uint64_t bytes, MemoryPool *pinned);
   uint64_t reservedBytes() const { return reserved_; }

@@ -10,7 +10,6 @@ namespace rt {
 namespace {
 
 constexpr uint64_t kRecordBytes = 512;
-constexpr uint64_t kMostStagedBytes = uint64_t{256} << 20;
 /// A large upload goes in pieces, so that the device takes one while the host stages the next.
 constexpr uint64_t kPieceBytes = uint64_t{8} << 20;
 constexpr size_t kMostTimings = 4096;
@@ -216,7 +215,7 @@ char *Stream::stage(uint64_t bytes) {
 
 void Stream::uploadSnapshot(void *to, const void *from, uint64_t bytes) {
   for (uint64_t done = 0; done < bytes; done += kPieceBytes) {
-    if (holdings_.staging.reservedBytes() >= kMostStagedBytes)
+    if (holdings_.staging.reservedBytes() >= Staging::kMostBytes)
       wait();
     const uint64_t piece = std::min(bytes - done, kPieceBytes);
     const void *staged = std::memcpy(stage(piece), static_cast<const char *>(from) + done, piece);

@@ -176,13 +176,19 @@ void Timeline::pollAll() {
       behind.push_back(submission->lane);
 }
 
+bool Timeline::isFull() const {
+  uint64_t staged = 0;
+  for (const SubmissionPtr &submission : unfinished_)
+    staged += submission->holdings.staging.reservedBytes();
+  return unfinished_.size() >= kMostUnfinished || staged >= Staging::kMostBytes;
+}
+
 void Timeline::makeRoom(const Interruption *interruption) {
-  std::unique_lock lock(mutex_);
-  if (unfinished_.size() < kMostUnfinished)
-    return;
-  const SubmissionPtr oldest = unfinished_.front();
-  lock.unlock();
-  finish(oldest, interruption);
+  for (std::unique_lock lock(mutex_); isFull(); lock.lock()) {
+    const SubmissionPtr oldest = unfinished_.front();
+    lock.unlock();
+    finish(oldest, interruption);
+  }
 }
 
 void Timeline::forget(PooledMemory &memory) {

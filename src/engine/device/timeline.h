@@ -52,6 +52,7 @@ private:
   };
 
   std::vector<SubmissionPtr> unfinished();
+  bool isFull() const;
   void mendLocked(std::span<const Access> accesses);
   void retire(const SubmissionPtr &submission, const Error *deviceFailure);
 

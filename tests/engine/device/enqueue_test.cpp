@@ -122,6 +122,18 @@ TEST_F(Enqueue, HostArgumentsAreFreeAtOnce) {
   EXPECT_TRUE(elementsOf(pending.results[0]) == expected);
 }
 
+TEST_F(Enqueue, PendingHostArgumentsAreBounded) {
+  auto f = load({kTensor, kWritten}, false);
+  Ints x(size_t{16} << 20, 1); // 64 MiB, of which the kernel reads one element
+  Value y = upload({0});
+  for (int i = 0; i < 4; ++i)
+    f.enqueue(entry<firstToSecond>(), viewOf(x), y);
+  EXPECT_EQ(mock().waits, 0);
+  f.enqueue(entry<firstToSecond>(), viewOf(x), y);
+  EXPECT_EQ(mock().waits, 1);
+  EXPECT_EQ(elementsOf(y), Ints{2});
+}
+
 TEST_F(Enqueue, WhatTheHostGetsBackIsThereAtOnce) {
   Ints y(2);
   EXPECT_TRUE(plusThree(load({kTensor}, true), upload({1, 2}), {}, viewOf(y)).done());
