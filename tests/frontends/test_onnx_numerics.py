@@ -65,3 +65,30 @@ def test_nans_remainders_halves_and_bytes():
         [a, b, np.ones(3000, np.float16), np.uint8([3, 200, 100])], results, "top, places = TopK (bytes, two)",
         low=np.float32(0), high=np.float32(2), axis=0, two=[2],
     )  # fmt: skip
+
+
+@pytest.mark.parametrize("sizes", ["2, 8, 5, 6", "N, 8, H, W"])
+def test_norms_shuffles_and_wrapping(sizes):
+    ops = [
+        "InstanceNormalization <epsilon = 0.1> (x, scale, bias)",
+        "LRN <size = 3, alpha = 0.5> (x)",
+        'DepthToSpace <blocksize = 2, mode = "CRD"> (x)',
+        "DepthToSpace <blocksize = 2> (x)",
+        'Pad <mode = "wrap"> (x, pads)',
+    ]
+    scale, bias = RANDOM.standard_normal((2, 8), np.float32)
+    check(
+        f"float[{sizes}] x", [RANDOM.standard_normal((2, 8, 5, 6), np.float32)],
+        [("float[?, ?, ?, ?]", op) for op in ops], scale=scale, bias=bias, pads=[0, 0, 1, 2, 0, 0, 3, 0],
+    )  # fmt: skip
+
+
+def test_a_rank_that_follows_from_computed_bounds():
+    """As PyTorch exports `unflatten`, in each of its attention layers."""
+    steps = """axis = Mod (last, rank)
+      sizes = Shape (x)
+      kept = Slice (sizes, zero, axis)
+      shape = Concat <axis = 0> (kept, parts)
+      split = Reshape (x, shape)"""
+    results = [("float[?, ?, ?]", op) for op in ("Transpose (split)", "Relu (split)")]
+    check("float[N, 6] x", [IMAGE[0, 0]], results, steps, last=[-1], rank=[2], zero=[0], parts=[2, 3])

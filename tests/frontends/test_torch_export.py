@@ -143,3 +143,39 @@ def test_failures_name_their_cause(tmp_path):
     with pytest.raises(rt.Error, match="PyTorch cannot export the model"):
         rt.export_mlir(tmp_path / "f.mlirbc", lambda x: x + 1, np.ones(3))
     assert not list(tmp_path.iterdir())
+
+
+def test_group_norm_and_attention_layers_with_dynamic_sizes():
+    """PyTorch's attention asks whether the batch is 1, and the answer must not bind the export."""
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.attention = nn.GroupNorm(2, 6), nn.MultiheadAttention(6, 2, batch_first=True)
+            nn.init.normal_(self.norm.weight), nn.init.normal_(self.norm.bias)
+
+        def forward(self, x):
+            x = self.norm(x).mT
+            return self.attention(x[:, :2], x, x)
+
+    net, sizes = Net().eval(), {0: Dim("batch"), 2: Dim("length", min=3)}
+    main = rt.export(net, torch.randn(2, 6, 5), dynamic_shapes=[sizes])["main"]
+    for x in (torch.randn(1, 6, 9), torch.randn(3, 6, 4)):
+        assert_matches(main(x), net(x))
+
+
+def test_adaptive_pooling_of_sizes_that_divide_only_in_the_example():
+    pool, sizes = nn.AdaptiveAvgPool2d((2, 3)), {2: Dim("height"), 3: Dim("width")}
+    main = rt.export(pool, torch.randn(2, 3, 6, 9), dynamic_shapes=[sizes])["main"]
+    for x in (torch.randn(2, 3, 7, 5), torch.randn(2, 3, 4, 2)):
+        assert_matches(main(x), pool(x))
+
+
+def test_what_tracing_assumed_of_a_size_is_checked():
+    def f(x):
+        return x * 2 if x.shape[0] % 3 == 1 else x
+
+    main = rt.export(f, torch.ones(4), dynamic_shapes=[{0: Dim.AUTO}])["main"]
+    assert_matches(main(torch.ones(7)), f(torch.ones(7)))
+    with pytest.raises(rt.Error, match=r"exported for sizes with .* is dimension 0 of"):
+        main(torch.ones(6))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import NodeProto
+from onnx import NodeProto, helper
 
 from .failure import Failure
 from .onnx_graph import Editor, Rewrite, attributes_of, describe
@@ -23,16 +23,31 @@ def _cropped(edit: Editor, x: str, amounts: Sequence[int], axes: Sequence[int]) 
     return _sliced(edit, x, amounts[: len(axes)], ends, axes)
 
 
+def _wrapped(edit: Editor, x: str, axis: int, before: int, after: int) -> str:
+    """torch-mlir never finishes with this mode."""
+    size = edit.add("Gather", edit.add("Shape", x), edit.constant(axis, np.int64))
+    end = edit.add("Add", size, edit.constant(after, np.int64))
+    places = edit.add("Range", edit.constant(-before, np.int64), end, edit.constant(1, np.int64))
+    return edit.add("Gather", x, edit.add("Mod", places, size), axis=axis)
+
+
 def _pad(edit: Editor, node: NodeProto) -> str | None:
     """A negative amount crops, which tensor.pad cannot do."""
     x, amounts, _, named_axes = [*node.input, "", "", ""][:4]
     pads = edit.computed_value(amounts)
-    if pads is None or not (pads < 0).any():
+    wraps = attributes_of(node).get("mode") == b"wrap"
+    if pads is None and wraps:
+        raise Failure(f"{describe(node)}: pads that wrap must be constants")
+    if pads is None or not (wraps or (pads < 0).any()):
         return None
     axes = edit.computed_value(named_axes) if named_axes else np.arange(len(pads) // 2)
     if axes is None:
-        raise Failure(f"{describe(node)}: negative pads need constant axes")
+        raise Failure(f"{describe(node)}: these pads need constant axes")
     x = _cropped(edit, x, (-pads).clip(0).tolist(), axes.tolist())
+    if wraps:
+        for axis, before, after in zip(axes, *np.split(pads.clip(0), 2), strict=True):
+            x = _wrapped(edit, x, int(axis), before, after) if before or after else x
+        return x
     return edit.add("Pad", x, edit.constant(pads.clip(0)), *node.input[2:], **attributes_of(node))
 
 
@@ -91,8 +106,27 @@ def _conv_transpose(edit: Editor, node: NodeProto) -> str | None:
     return _cropped(edit, whole, pads, range(2, 2 + rank))
 
 
+def _local_response_norm(edit: Editor, node: NodeProto) -> str | None:
+    """torch-mlir needs static sizes."""
+    x, attributes = node.input[0], attributes_of(node)
+    if None not in edit.shape(x):
+        return None
+    size, rank = attributes["size"], len(edit.shape(x))
+    pads = np.zeros((2, rank), np.int64)
+    pads[:, 1] = (size - 1) // 2, size // 2
+    squares = edit.add("Pad", edit.add("Mul", x, x), edit.constant(pads.ravel()))
+    total = edit.add("Sum", *(_cropped(edit, squares, [i, size - 1 - i], [1]) for i in range(size)))
+    dtype = helper.tensor_dtype_to_np_dtype(edit.element_type(x))
+    scaled = edit.add("Mul", total, edit.constant(attributes.get("alpha", 1e-4) / size, dtype))
+    base = edit.add("Add", scaled, edit.constant(attributes.get("bias", 1), dtype))
+    return edit.add(
+        "Div", x, edit.add("Pow", base, edit.constant(attributes.get("beta", 0.75), dtype))
+    )
+
+
 BORDERS: dict[str, Rewrite] = {
     "AveragePool": _average_pool,
     "ConvTranspose": _conv_transpose,
+    "LRN": _local_response_norm,
     "Pad": _pad,
 }

@@ -8,7 +8,8 @@ from torch_mlir import ir
 
 from . import linalg_ops
 from .onnx_graph import attributes_of
-from .signature import size_of
+from .signature import emit, integer, size_of
+from .tensor_ops import transposed
 
 Shape = list[int | str]
 """A dynamic size is its name, which may be empty."""
@@ -31,7 +32,7 @@ def is_candidate(
     """torch-mlir finds some sizes that ONNX does not, but not through linalg. So it keeps the ops
     whose dynamic sizes might prove static: in a model of static inputs, or in an unnamed batch."""
     if node.domain or node.op_type not in ("MatMul", "Gather", "Reshape"):
-        return False
+        return not node.domain and node.op_type == "DepthToSpace"
     if not all(map(type_of, (*node.input, *node.output))):
         return False
     shapes = [_shape_of(type_of(name)) for name in (*node.input, *node.output)]
@@ -45,6 +46,8 @@ def write_directly(
     node: NodeProto, type_of: Callable[[str], TypeProto], value_of: Callable[[str], ir.Value]
 ) -> list[ir.Value]:
     """The node's outputs as builtin tensors, or none to leave the node to torch-mlir."""
+    if node.op_type == "DepthToSpace":
+        return [_depth_to_space(linalg_ops.to_builtin(value_of(node.input[0])), node)]
     first, second, result = (_shape_of(type_of(name)) for name in (*node.input, *node.output))
 
     def operand(position: int) -> ir.Value:
@@ -59,6 +62,25 @@ def write_directly(
     if node.op_type == "Reshape" and (kept := _kept_dimensions(first, result)):
         return [_reshape_rest(operand(0), kept, result)]
     return []
+
+
+def _depth_to_space(image: ir.Value, node: NodeProto) -> ir.Value:
+    """torch-mlir misplaces the elements in the mode CRD, which is PyTorch's pixel shuffle."""
+    attributes, type = attributes_of(node), image.type
+    block = attributes["blocksize"]
+    batch, depth, *area = (
+        size_of(image, d) if type.is_dynamic_dim(d) else type.shape[d] for d in range(4)
+    )
+    if isinstance(depth, int):
+        channels = depth // block**2
+    else:
+        channels = emit("arith.divui", [depth, integer(block**2, depth.type)], depth.type)
+    if attributes.get("mode") == b"CRD":
+        sizes, order = [channels, block, block], [0, 1, 4, 2, 5, 3]
+    else:
+        sizes, order = [block, block, channels], [0, 3, 4, 1, 5, 2]
+    blocks = linalg_ops.split(image, [[0], [1, 2, 3], [4], [5]], [batch, *sizes, *area])
+    return linalg_ops.joined(transposed(blocks, order), [[0], [1], [2, 3], [4, 5]])
 
 
 def _has_plain_batches(left: Shape, right: Shape) -> bool:

@@ -9,7 +9,7 @@ from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 _ON_LISTS = (
     *("Cast", "Concat", "Constant", "ConstantOfShape", "Gather", "Identity", "Neg", "Reshape"),
-    *("Slice", "Squeeze", "Transpose", "Unsqueeze"),
+    *("Slice", "Squeeze", "Transpose", "Unsqueeze", "Add", "Mod", "Mul", "Sub"),
 )
 
 

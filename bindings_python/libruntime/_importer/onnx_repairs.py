@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from .onnx_graph import Editor, Rewrite, attributes_of
@@ -46,6 +47,35 @@ def _mod(edit: Editor, node: NodeProto) -> str | Sequence[str] | None:
     return edit.add("Where", edit.add("Less", node.input[0], zero), edit.add("Neg", rest), rest)
 
 
+def _instance_norm(edit: Editor, node: NodeProto) -> str | None:
+    """torch-mlir takes a dynamic size for a number, and gives NaN."""
+    x, scale, bias = node.input
+    shape, type = edit.shape(x), edit.element_type(x)
+    if None not in shape[1:]:
+        return None
+    wide = TensorProto.FLOAT if type in _HALVES else type
+    axes = edit.constant(range(2, len(shape)), np.int64)
+    sizes = edit.add("Cast", edit.add("Shape", x), to=wide)
+
+    def mean(values: str) -> str:
+        total = edit.add("ReduceSum", values, axes)
+        for axis in range(2, len(shape)):
+            total = edit.add("Div", total, edit.add("Gather", sizes, edit.constant(axis, np.int64)))
+        return total
+
+    x, scale, bias = (edit.add("Cast", name, to=wide) for name in (x, scale, bias))
+    inner = edit.constant(range(1, len(shape) - 1), np.int64)
+    scale, bias = (edit.add("Unsqueeze", name, inner) for name in (scale, bias))
+    centered = edit.add("Sub", x, mean(x))
+    epsilon = attributes_of(node).get("epsilon", 1e-5)
+    variance = mean(edit.add("Mul", centered, centered))
+    spread = edit.add(
+        "Add", variance, edit.constant(epsilon, helper.tensor_dtype_to_np_dtype(wide))
+    )
+    scaled = edit.add("Mul", centered, edit.add("Div", scale, edit.add("Sqrt", spread)))
+    return edit.add("Cast", edit.add("Add", scaled, bias), to=type)
+
+
 def _top_k(edit: Editor, node: NodeProto) -> Sequence[str] | None:
     if edit.element_type(node.input[0]) != TensorProto.UINT8:
         return None
@@ -79,6 +109,7 @@ _SIGN_MATTERS = [
 REPAIRS: dict[str, Rewrite] = {
     **dict.fromkeys(_SIGN_MATTERS, _in_type(TensorProto.INT32)),
     "CumSum": _cumulative_sum,
+    "InstanceNormalization": _instance_norm,
     "Mod": _mod,
     "TopK": _top_k,
     "MaxPool": _in_type(TensorProto.FLOAT),

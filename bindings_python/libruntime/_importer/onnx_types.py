@@ -1,10 +1,10 @@
 """Gives each value of an ONNX model its type and shape."""
 
 import onnx
-from onnx import GraphProto, ModelProto, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, numpy_helper
 
 from .failure import Failure
-from .onnx_graph import describe
+from .onnx_graph import Editor, attributes_of, describe, rewrite
 
 _MOST_ROUNDS = 8
 
@@ -14,6 +14,7 @@ def with_types(model: ModelProto) -> ModelProto:
         for dim in value.type.tensor_type.shape.dim:
             if dim.dim_value < 0:  # how some exporters write a dynamic size
                 dim.ClearField("dim_value")
+    rewrite(model.graph, dict.fromkeys(["Expand", "Pad", "Reshape", "Slice"], _with_constants))
     try:
         model = _inferred(model)
     except Failure:
@@ -29,6 +30,18 @@ def with_types(model: ModelProto) -> ModelProto:
         model = _inferred(model)
     _require_ranks(model.graph)
     return model
+
+
+def _with_constants(edit: Editor, node: NodeProto) -> str | None:
+    """Exporters compute bounds and amounts from constants, and inference does not follow that."""
+    data, *others = node.input
+    values = {
+        name: edit.computed_value(name) for name in others if name and edit.value(name) is None
+    }
+    known = {name: edit.constant(value) for name, value in values.items() if value is not None}
+    if not known:
+        return None
+    return edit.add(node.op_type, data, *(known.get(n, n) for n in others), **attributes_of(node))
 
 
 def _inferred(model: ModelProto) -> ModelProto:

@@ -10,7 +10,7 @@ from torch._ops import OpOverload
 from torch_mlir.extras.fx_decomp_util import get_decomposition_table
 
 from .._importer.lowering import new_context
-from . import recurrent, transformer_layers
+from . import any_size, recurrent, transformer_layers
 from .nodes import aten
 from .rewrites import EXPANSIONS
 
@@ -40,7 +40,9 @@ def for_compile() -> Table:
         and op not in (aten._local_scalar_dense.default, aten._unsafe_index_put.default)
     }
     chosen = get_decomposition_table() | get_decompositions(_BETTER_IN_PYTORCH)
-    return _without_kept(unknown | chosen | transformer_layers.DECOMPOSITIONS)
+    return _without_kept(
+        unknown | chosen | any_size.DECOMPOSITIONS | transformer_layers.DECOMPOSITIONS
+    )
 
 
 def for_export() -> Table:

@@ -27,20 +27,28 @@ class _Function(torch.nn.Module):
 
 def trace(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) -> ExportedProgram:
     """The model as a functional graph of simple ops."""
-    try:
-        # Otherwise a size that is 0 or 1 in the examples could not be dynamic.
-        with torch.no_grad(), shape_config.patch(backed_size_oblivious=True):
-            if not isinstance(model, ExportedProgram):
-                module = model if isinstance(model, torch.nn.Module) else _Function(model)
-                args = tuple(args) if isinstance(args, tuple | list) else (args,)
-                with recurrent.kept_as_loops():
-                    model = torch.export.export(
-                        module, args, dict(kwargs or {}), dynamic_shapes=shapes
-                    )
-            program: ExportedProgram = model.run_decompositions(decompositions.for_export())
-    except Exception as error:
-        raise Failure(f"PyTorch cannot export the model: {error}") from error
-    return program
+    # Being oblivious lets a size that is 0 or 1 in the examples be dynamic. But where an op asks
+    # whether a size is 1, as many do of their strides, only PyTorch's usual way ignores the answer.
+    problems = []
+    for oblivious in (True, False):
+        try:
+            with torch.no_grad(), shape_config.patch(backed_size_oblivious=oblivious):
+                program = _exported(model, args, kwargs, shapes)
+                return program.run_decompositions(decompositions.for_export())
+        except Exception as error:
+            problems.append(error)
+            if "Constraints violated" not in str(error):
+                break
+    raise Failure(f"PyTorch cannot export the model: {problems[-1]}") from problems[-1]
+
+
+def _exported(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) -> Any:
+    if isinstance(model, ExportedProgram):
+        return model
+    module = model if isinstance(model, torch.nn.Module) else _Function(model)
+    args = tuple(args) if isinstance(args, tuple | list) else (args,)
+    with recurrent.kept_as_loops():
+        return torch.export.export(module, args, dict(kwargs or {}), dynamic_shapes=shapes)
 
 
 def write_linalg(program: ExportedProgram, file: IO[bytes], seconds: float) -> None:

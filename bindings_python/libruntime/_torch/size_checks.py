@@ -1,15 +1,28 @@
 """An exported graph is right only for the sizes that it was exported for, so a call tests them."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sympy
+import torch
 from torch import fx
 from torch_mlir import ir
 
 from .._importer import lowering
 from .._importer.signature import compare, emit, integer, size_of
 from .nodes import shape_of, value_of
+
+# By the name of SymPy's or PyTorch's class. Sizes are not negative.
+_INDEX_OPS = {
+    "Add": "arith.addi",
+    "Mul": "arith.muli",
+    "FloorDiv": "arith.floordivsi",
+    "Mod": "arith.remsi",
+    "PythonMod": "arith.remsi",
+    "Max": "arith.maxsi",
+    "Min": "arith.minsi",
+}
 
 
 def check_sizes(
@@ -26,6 +39,8 @@ def check_sizes(
                     size = size_of(argument, dimension)
                     _check_form(size, name, expression, symbols)
                     _check_range(size, name, ranges.get(expression))
+        for equation in sorted(_assumed_equations(arguments), key=str):
+            _check_equation(equation, symbols)
 
 
 def _check_form(
@@ -47,6 +62,31 @@ def _check_form(
         rule = f"be {written} for some n"
     expected = emit("arith.muli", [symbols[symbol][0], step], size.type)
     _demand(compare("eq", shifted, expected), f"{name} must {rule}")
+
+
+def _assumed_equations(arguments: Sequence[fx.Node]) -> set[sympy.Eq]:
+    """What tracing found true of the example's sizes and then relied on, as that one divides."""
+    sizes = (size for node in arguments for size in getattr(value_of(node), "shape", ()))
+    environments = {size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)}
+    facts = (guard.expr for each in environments for guard in each.guards)
+    return {fact for fact in facts if isinstance(fact, sympy.Eq)}
+
+
+def _check_equation(equation: sympy.Eq, symbols: dict[sympy.Symbol, tuple[ir.Value, str]]) -> None:
+    def value(form: sympy.Expr) -> ir.Value:
+        index = ir.IndexType.get()
+        if form.is_Atom:
+            return integer(int(form), index) if form.is_Integer else symbols[form][0]
+        op = _INDEX_OPS[type(form).__name__]
+        return functools.reduce(lambda *pair: emit(op, pair, index), map(value, form.args))
+
+    parts = (part for side in equation.args for part in sympy.preorder_traversal(side))
+    if all(p.is_Integer or p in symbols or type(p).__name__ in _INDEX_OPS for p in parts):
+        meanings = ", ".join(
+            f"{s} is {symbols[s][1]}" for s in sorted(equation.free_symbols, key=str)
+        )
+        rule = f"the model was exported for sizes with {equation.lhs} = {equation.rhs}"
+        _demand(compare("eq", *map(value, equation.args)), f"{rule}, where {meanings}")
 
 
 def _check_range(size: ir.Value, name: str, limits: Any) -> None:
