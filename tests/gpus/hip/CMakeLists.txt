@@ -1,6 +1,6 @@
 # A libamdhip64 whose two devices interpret gfx942 machine code.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(test_hip MODULE ${sources} ../failures.cpp)
+add_library(test_hip MODULE ${sources} ../device_memory.cpp ../failures.cpp)
 set_target_properties(test_hip PROPERTIES OUTPUT_NAME amdhip64 SUFFIX .so.7
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-gpus)
 target_link_libraries(test_hip PRIVATE rt_llvm)

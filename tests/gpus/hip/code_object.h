@@ -1,6 +1,5 @@
 #pragma once
 
-#include "device_memory.h"
 #include "instruction.h"
 
 #include <optional>

@@ -1,21 +1,21 @@
 // A gfx942 instruction, in the form that the interpreter runs.
 #pragma once
 
+#include "../device_memory.h"
+
 #include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 namespace rt::gfx942 {
 
-/// What a real GPU would refuse, or get silently wrong.
-struct Fault : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+using test_gpus::Block;
+using test_gpus::DeviceMemory;
+using test_gpus::Fault;
 
 constexpr unsigned kLanes = 64;
 template <typename T>
