@@ -90,12 +90,13 @@ def test_the_quantized_workload_uses_the_unit_twice():
 
 
 def test_floats_that_are_widened_first_still_use_the_narrow_unit():
-    narrow, wide = "tensor<32x32xf16>", "tensor<32x32xf32>"
+    narrow, wide, split = "tensor<?x32xf16>", "tensor<?x32xf32>", "tensor<2x16x32x{}>"
     source = f"""
-      func.func @f(%a: {narrow}, %b: {narrow}, %c: {wide}) -> {wide} {{
+      func.func @f(%a: {narrow}, %b: {split.format("f16")}, %c: {wide}) -> {wide} {{
         %x = arith.extf %a : {narrow} to {wide}
-        %y = arith.extf %b : {narrow} to {wide}
-        %r = linalg.matmul ins(%x, %y : {wide}, {wide}) outs(%c : {wide}) -> {wide}
+        %halves = arith.extf %b : {split.format("f16")} to {split.format("f32")}
+        %y = tensor.collapse_shape %halves [[0, 1], [2]] : {split.format("f32")} into tensor<32x32xf32>
+        %r = linalg.matmul ins(%x, %y : {wide}, tensor<32x32xf32>) outs(%c : {wide}) -> {wide}
         return %r : {wide}
       }}"""
     text = rt.dump(source, "asm", target="rocm:gfx942")

@@ -1,5 +1,6 @@
 #include "compiler/codegen/gathers.h"
 
+#include "compiler/checks/divisions.h"
 #include "compiler/codegen/memory_ops.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/graph/kernels.h"
@@ -21,13 +22,8 @@ bool isPosition(Type type) { return type.isIndex() || type.isInteger(64); }
 
 bool hasVectorForm(Operation &op) {
   if (!llvm::all_of(op.getOperandTypes(), isScalarType) ||
-      !llvm::all_of(op.getResultTypes(), isScalarType))
+      !llvm::all_of(op.getResultTypes(), isScalarType) || checks::mayFailToDivide(&op))
     return false;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
-          arith::CeilDivUIOp, arith::FloorDivSIOp>(op)) {
-    APInt divisor;
-    return matchPattern(op.getOperand(1), m_ConstantInt(&divisor)) && divisor.isStrictlyPositive();
-  }
   return isa<linalg::IndexOp, arith::ConstantOp>(op) ||
          (isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
           op.hasTrait<OpTrait::Vectorizable>() && !isa<math::IPowIOp>(op));

@@ -9,6 +9,7 @@
 // and then leaves the loop or the branch together.
 
 #include "artifact/abi.h"
+#include "compiler/checks/divisions.h"
 #include "compiler/device/arguments.h"
 #include "compiler/device/barrier_control.h"
 #include "compiler/device/passes.h"
@@ -21,7 +22,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Index/IR/IndexOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -57,12 +57,6 @@ bool holdsCollective(Operation *root) {
 
 bool holdsCheck(Operation *root) {
   return root->walk([](ir::CheckOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
-
-bool isDivision(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
-             arith::CeilDivUIOp, arith::FloorDivSIOp, index::DivSOp, index::DivUOp, index::RemSOp,
-             index::RemUOp, index::CeilDivSOp, index::CeilDivUOp, index::FloorDivSOp>(op);
 }
 
 /// What a skipped op gives. It may be branched on, which poison may not.
@@ -162,7 +156,7 @@ private:
       return keepFailure(emit, check);
     if (isa<ub::UnreachableOp>(op))
       return (void)leave(emit, op->getParentOp()), op->erase();
-    if (isDivision(op))
+    if (checks::isIntegerDivision(op))
       return keepPositive(emit, op->getOpOperand(1));
     if (auto loop = dyn_cast<scf::ForOp>(op))
       return keepPositive(emit, loop.getStepMutable());

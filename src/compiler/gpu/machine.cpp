@@ -44,8 +44,10 @@ int64_t Machine::widestRun(Type element) const {
 
 TileRequest Machine::request(ArrayRef<Type> operands, Type sum) const {
   TileRequest request{limits_, subgroupSize_, std::nullopt, bytesOf(sum)};
-  std::optional<MatrixElement> element = matrixElementOf(operands.front(), sum);
-  if (element && llvm::all_equal(operands) && units_.contains(*element)) {
+  // Floats of different types meet in that of their sum.
+  const bool isAlike = llvm::all_equal(operands);
+  std::optional<MatrixElement> element = matrixElementOf(isAlike ? operands.front() : sum, sum);
+  if (element && units_.contains(*element)) {
     request.unit = {units_.at(*element), element};
     request.sumBytes = std::max<int64_t>(request.sumBytes, 4);
   }

@@ -34,8 +34,10 @@ Values OnlineSoftmax::State::flatten() const {
 
 OnlineSoftmax::OnlineSoftmax(Emitter &emit, Workgroup &workgroup, const AttentionTiles &tiles,
                              Type sum, Type weight, Type value)
-    : emit_(emit), workgroup_(workgroup), tiles_(tiles), sum_(sum),
-      operand_(tiles.outputs.instruction.element ? value : sum) {
+    : emit_(emit), workgroup_(workgroup), tiles_(tiles), sum_(sum), operand_(sum) {
+  if (tiles.outputs.instruction.element == device::MatrixElement::F16 ||
+      tiles.outputs.instruction.element == device::MatrixElement::BF16)
+    operand_ = value;
   const Layout &scores = tiles.scores.sums;
   for (int64_t place = 0; place < placeCount(scores); ++place)
     if (int64_t row = positionOf(place, scores.placeBits).row; !llvm::is_contained(rows_, row))

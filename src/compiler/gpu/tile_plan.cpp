@@ -44,7 +44,8 @@ int64_t copyRegisters(const SlabLayout &slab) {
 }
 
 int64_t fragmentRegisters(const TileLayout &tile, const Layout &reader, const SlabLayout &slab) {
-  const bool isPacked = tile.instruction.element.has_value();
+  const bool isPacked = tile.instruction.element.has_value() &&
+                        tile.instruction.element != device::MatrixElement::F32;
   const int64_t bytes = slab.operand.elementBytes;
   return wordsIn(placeCount(reader), isPacked ? bytes : std::max<int64_t>(bytes, 4));
 }

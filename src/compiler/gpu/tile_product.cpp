@@ -2,6 +2,8 @@
 
 #include "compiler/dialect/tile_ops.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 
 namespace rt::codegen::grid {
@@ -50,11 +52,24 @@ Fragment FragmentReader::pack(int64_t firstPlace, int64_t count) {
   return words;
 }
 
+Fragment FragmentReader::widen(int64_t firstPlace, int64_t count, Type wide) {
+  if (own_.element == wide)
+    return pack(firstPlace, count);
+  return packWords(emit_, llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+                     auto [run, within] = find(firstPlace + i);
+                     return arith::ExtFOp::create(emit_, wide, run.at(emit_, within));
+                   }));
+}
+
 Fragments FragmentReader::at(int64_t depthRepeat) {
   const int64_t count = placeCount(layout_) / outerRepeats_ / tile_.depthRepeats;
   return llvm::map_to_vector<0>(llvm::seq(outerRepeats_), [&](int64_t repeat) -> Fragment {
     const int64_t first = (depthRepeat * outerRepeats_ + repeat) * count;
-    if (tile_.instruction.element)
+    const std::optional<device::MatrixElement> element = tile_.instruction.element;
+    if (element == device::MatrixElement::F32 || element == device::MatrixElement::F64)
+      return widen(first, count,
+                   element == device::MatrixElement::F32 ? emit_.getF32Type() : emit_.getF64Type());
+    if (element)
       return pack(first, count);
     auto [run, within] = find(first);
     return {run.at(emit_, within)};

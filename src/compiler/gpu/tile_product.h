@@ -27,6 +27,7 @@ private:
   /// The run that holds a place, and where in it.
   std::pair<Run, int64_t> find(int64_t place);
   Fragment pack(int64_t firstPlace, int64_t count);
+  Fragment widen(int64_t firstPlace, int64_t count, mlir::Type wide);
 
   Emitter &emit_;
   const TileLayout &tile_;

@@ -7,6 +7,7 @@
 
 #include "compiler/device/target.h"
 #include "compiler/graph/kernels.h"
+#include "compiler/graph/narrow_factors.h"
 #include "compiler/graph/rewrites.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -31,14 +32,6 @@ bool touchesMemory(GenericOp op) {
   });
 }
 
-/// A GPU's matrix unit takes the narrow floats as they are, and sums in f32.
-bool widensForMatrixUnit(GenericOp producer, GenericOp consumer) {
-  auto cast = dyn_cast<arith::ExtFOp>(producer.getBody()->front());
-  return cast && bodySize(producer) == 1 &&
-         isa<Float16Type, BFloat16Type>(cast.getIn().getType()) && cast.getType().isF32() &&
-         reusesInputs(consumer) && device::targetOf(consumer);
-}
-
 bool isWorthFusing(OpOperand &operand) {
   auto consumer = cast<GenericOp>(operand.getOwner());
   auto producer = operand.get().getDefiningOp<GenericOp>();
@@ -47,7 +40,7 @@ bool isWorthFusing(OpOperand &operand) {
       producer.payloadUsesValueFromOperand(producer.getDpsInitOperand(0)) ||
       touchesMemory(producer) || !isQuietBetween(producer, consumer))
     return false;
-  if (bodySize(producer) == 0 || widensForMatrixUnit(producer, consumer))
+  if (bodySize(producer) == 0)
     return true;
   return producer->hasOneUse() && consumer.getMatchingIndexingMap(&operand).isPermutation() &&
          producer->getNumOperands() + consumer->getNumOperands() <= kMaxOperands &&
@@ -148,6 +141,9 @@ struct FuseElementwisePass : PassWrapper<FuseElementwisePass, OperationPass<Modu
   StringRef getArgument() const override { return "rt-fuse-elementwise"; }
 
   void runOnOperation() override {
+    if (device::targetOf(getOperation()))
+      llvm::for_each(rewritableOps(getOperation()), narrowFactors);
+
     RewritePatternSet patterns(&getContext());
     linalg::populateFoldReshapeOpsByExpansionPatterns(patterns, [](OpOperand *operand) {
       return separatesFusableOps(operand) || undoesMergingForProduct(operand) ||

@@ -1,5 +1,6 @@
 #include "compiler/graph/online_attention.h"
 
+#include "compiler/checks/divisions.h"
 #include "compiler/graph/products.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -91,7 +92,7 @@ private:
     auto isOwn = [&](Value buffer) { return kernel_.owns(buffer); };
     auto cannotFail = [](GenericOp op) {
       return llvm::all_of(op.getBody()->without_terminator(), [](Operation &nested) {
-        return nested.getNumRegions() == 0 && isPure(&nested);
+        return nested.getNumRegions() == 0 && isPure(&nested) && !checks::mayFailToDivide(&nested);
       });
     };
     return llvm::all_of(early.written(), isOwn) && llvm::all_of(passed_, isOwn) &&
