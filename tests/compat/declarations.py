@@ -8,11 +8,13 @@ import tempfile
 from pathlib import Path
 
 C = ["clang-22", "-x", "c", "-std=c99"]
-CPP = ["clang++-22", "-x", "c++", "-std=c++20"]
+CPP = ["clang++-22", "-x", "c++", "-Wno-invalid-offsetof", "-std=c++20"]
 
 # Only the library makes these, and gives them out by address, so they can grow at the end. So can any
 # struct that starts with `struct_size`. The size of every other is fixed.
-MAY_GROW = {"rt_parameter", "rt_option_info", "rt_profile_entry", "Services", "Frame"}
+MAY_GROW = {"rt_parameter", "rt_option_info", "rt_profile_entry", "Services", "PolledFrame"}
+# Constants that are only a matter of tuning.
+MAY_CHANGE = {"kFullFuel"}
 
 
 def output_of(*command, source=None):
@@ -63,7 +65,7 @@ class Facts:
                 self.add(f"struct {name}: size %lld", f"sizeof(struct {name})")
         elif kind == "VarDecl" and re.search("char|string", type_of(node)):
             self.formats.append((f"constant {name}: %s", [f"&{name}[0]"]))
-        elif kind == "VarDecl":
+        elif kind == "VarDecl" and name not in MAY_CHANGE:
             self.add(f"constant {name}: %lld", name)
 
     def add_fields(self, struct, record, path=""):
@@ -115,14 +117,14 @@ def c_facts(include):
     )
 
 
-def namespace_facts(headers, namespace):
+def namespace_facts(headers, namespace, include):
     """Of the plain structs, enums and constants in a C++ namespace."""
-    source = including(headers)
+    compiler, source = [*CPP, f"-I{include}"], including(headers)
     facts = Facts()
-    for tree in syntax_trees(CPP, source, namespace):
+    for tree in syntax_trees(compiler, source, namespace):
         for node in children(tree):
             facts.add_declaration(node)
-    return facts.evaluate(CPP, source + f"using namespace {namespace};\n")
+    return facts.evaluate(compiler, source + f"using namespace {namespace};\n")
 
 
 def public_names(scope, path):
@@ -140,6 +142,6 @@ def public_names(scope, path):
 def wrapper_facts(include):
     """The C++ wrapper is compiled into its users, so it has names to keep but no layout."""
     source = including(sorted(include.glob("runtime/*.hpp")))
-    trees = syntax_trees([*CPP[:-1], "-std=c++17", f"-I{include}"], source, "libruntime")
+    trees = syntax_trees([*CPP, "-std=c++17", f"-I{include}"], source, "libruntime")
     namespaces = [tree for tree in trees if tree["kind"] == "NamespaceDecl"]
     return {fact for tree in namespaces for fact in public_names(tree, "libruntime")}

@@ -7,7 +7,7 @@ import libruntime as rt
 
 STORED = Path(__file__).resolve().parent / "stored"
 BASELINE = "cpu:x86-64"
-GPU_TARGETS = {"rocm": "rocm:gfx942", "level_zero": "level_zero:pvc"}
+GPU_TARGETS = {"rocm": "rocm:gfx942", "level_zero": "level_zero:pvc", "cuda": "cuda:sm_90"}
 
 # For each file, its source and options.
 RECIPES = {
@@ -15,6 +15,7 @@ RECIPES = {
     "dense_variants": ("dense", {"target": ["cpu:aarch64", BASELINE, "cpu:x86-64-v3"]}),
     "dense_profiled": ("dense", {"target": BASELINE, "profile": True}),
     "values": ("values", {"target": BASELINE}),
+    "endless": ("endless", {"target": BASELINE}),
     "host": ("host", {"target": BASELINE}),
     "sharded": ("sharded", {"target": BASELINE}),  # tests/mpi runs it
     "sparse": ("sparse", {"target": BASELINE}),

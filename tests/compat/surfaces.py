@@ -29,9 +29,14 @@ def cpp_wrapper():
     return wrapper_facts(ROOT / "include")
 
 
-def generated_code(folder=ROOT / "src" / "artifact"):
+def generated_code(sources=ROOT / "src"):
     imports = output_of(BUILD / "tests" / "compat" / "list_imports").splitlines()
-    return namespace_facts([folder / "abi.h", folder / "mpi_calls.h"], "rt::abi") | set(imports)
+    headers = [
+        file
+        for file in sorted(sources.glob("artifact/*.h"))
+        if "namespace rt::abi" in file.read_text()
+    ]
+    return namespace_facts(headers, "rt::abi", sources) | set(imports)
 
 
 def options():

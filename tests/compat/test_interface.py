@@ -29,7 +29,7 @@ def edited(tmp_path):
     """`edited(folder, old, new)` is a copy of the folder, with the one `old` in it replaced."""
 
     def edited(folder, old, new):
-        copy = Path(shutil.copytree(ROOT / folder, tmp_path / "copy"))
+        copy = Path(shutil.copytree(ROOT / folder, tmp_path / folder))
         (file,) = [file for file in copy.rglob("*.h") if old in file.read_text()]
         file.write_text(file.read_text().replace(old, new, 1))
         return copy
@@ -69,7 +69,7 @@ def test_growth_is_no_break(edited, old, new):
 
 def test_a_shifted_table_of_services_is_noticed(edited):
     folder = edited("src/artifact", "struct Services {", "struct Services {\n  void *first;")
-    lost = broken("generated_code", surfaces.generated_code(folder))
+    lost = broken("generated_code", surfaces.generated_code(folder.parent))
     assert lost and all(fact.startswith("field Services.") for fact in lost)
 
 

@@ -116,6 +116,15 @@ def test_failures_in_running_code(path):
             module[name](*arguments)
 
 
+@each("endless")
+def test_a_call_can_be_stopped(path):
+    count = rt.load(path)["count"]
+    assert count(10_000_001) == 10_000_001
+    with pytest.raises(rt.Error) as caught:
+        count(0, timeout_ms=20)
+    assert caught.value.code == rt.Code.CANCELLED
+
+
 @each("host")
 def test_imports_and_globals(path):
     shared = np.int64([0, 2])
