@@ -21,4 +21,8 @@ inline constexpr int64_t kFullFuel = int64_t{1} << 18;
 /// `Status (PolledFrame *)`: refills the fuel, and fails if the call is to stop.
 inline constexpr const char *kPollSymbol = "__rt_poll";
 
+/// As Services::parallelFor, for iterations of some microseconds each that have no poll between
+/// them. The engine polls instead.
+inline constexpr const char *kKernelLoopSymbol = "__rt_kernel_loop";
+
 } // namespace rt::abi

@@ -41,3 +41,4 @@ add_test(NAME sparse_test COMMAND sparse_test sparse_softmax.mlir sparse_spmm_cs
 set_tests_properties(c_abi_test sparse_test PROPERTIES LABELS engine)
 
 add_subdirectory(device)
+add_subdirectory(plugin)

@@ -137,3 +137,20 @@ inline Function spreadOver(int threads, std::function<void(int64_t)> visit) {
                                                            size_t) { visit(args[0].as.i64); });
   return compile(kSpread, options)["spread"];
 }
+
+/// `@spin(n, first)` runs a parallel loop of `n`, whose iterations from `first` on never end.
+inline constexpr const char *kSpin = R"(
+  func.func @spin(%n: index, %first: index) {
+    scf.forall (%i) in (%n) {
+      %held = memref.alloc(%n) : memref<?xindex>
+      memref.store %i, %held[%i] : memref<?xindex>
+      scf.while : () -> () {
+        %own = memref.load %held[%i] : memref<?xindex>
+        %goes_on = arith.cmpi sge, %own, %first : index
+        scf.condition(%goes_on)
+      } do {
+        scf.yield
+      }
+    }
+    return
+  })";

@@ -350,3 +350,23 @@ def test_without_checks_only_assertions_remain(compile_f):
     f = compile_f(source, checks=False)
     assert f(count(4), 3, True) == 3
     fails(f, "the user's own", count(4), 0, False)
+
+
+@pytest.mark.parametrize(
+    "division", ["floordivsi", "ceildivsi", "divsi", "divui", "remsi", "remui"]
+)
+def test_a_division_in_an_index_stays_behind_its_check(compile_f, division):
+    body = f"""%r = scf.for %i = %zero to %n step %one iter_args(%sum = %pad) -> i32 {{
+      %start = arith.{division} %a, %b : index
+      %at = arith.addi %start, %i : index
+      %x = memref.load %v[%at] : {V}
+      %next = arith.addi %sum, %x : i32
+      scf.yield %next : i32
+    }}"""
+    f = compile_f(function(f"%v: {V}, %n: index, %a: index, %b: index", body, "i32"))
+    v = count(20)
+    start = 0 if division.startswith("rem") else 3
+    assert f(v, 9, 6, 2) == v[start : start + 9].sum()
+    assert f(v, 0, 6, 0) == 0
+    assert f(v, 0, -(2**63), -1) == 0
+    fails(f, "division by zero", v, 9, 6, 0)

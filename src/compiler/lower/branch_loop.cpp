@@ -218,12 +218,34 @@ bool walksMemory(const CFGLoop &loop, DominanceInfo &dominance) {
   });
 }
 
-bool touchesMemory(const CFGLoop &loop) {
-  return llvm::any_of(loop.getBlocks(), [](Block *block) {
-    return llvm::any_of(*block, [](Operation &op) {
-      return addressTouchedBy(&op) || isa<LLVM::masked_gather, LLVM::masked_scatter>(op);
-    });
-  });
+SmallVector<Value> addressesIn(const CFGLoop &loop) {
+  SmallVector<Value> addresses;
+  for (Block *block : loop.getBlocks()) {
+    for (Operation &op : *block) {
+      if (Value address = addressTouchedBy(&op))
+        addresses.push_back(address);
+      else if (isa<LLVM::masked_gather, LLVM::masked_scatter>(op))
+        addresses.push_back(op.getOperand(isa<LLVM::masked_gather>(op) ? 0 : 1));
+    }
+  }
+  return addresses;
+}
+
+SetVector<Value> dependentsOf(Value source, const CFGLoop &loop) {
+  SetVector<Value> found;
+  found.insert(source);
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (OpOperand &use : Value(found[next]).getUses()) {
+      Operation *user = use.getOwner();
+      if (!loop.contains(user->getBlock()))
+        continue;
+      found.insert_range(user->getResults());
+      if (auto branch = dyn_cast<BranchOpInterface>(user))
+        if (auto argument = branch.getSuccessorBlockArgument(use.getOperandNumber()))
+          found.insert(*argument);
+    }
+  }
+  return found;
 }
 
 } // namespace rt::lower

@@ -37,7 +37,10 @@ struct CountedLoop {
 /// Whether each iteration touches memory further along, so that a buffer's size bounds the loop.
 bool walksMemory(const mlir::CFGLoop &loop, mlir::DominanceInfo &dominance);
 
-/// Whether anything in the loop loads or stores.
-bool touchesMemory(const mlir::CFGLoop &loop);
+/// Of the loads and stores in the loop and those within it.
+llvm::SmallVector<mlir::Value> addressesIn(const mlir::CFGLoop &loop);
+
+/// The values in the loop that are computed from `source`.
+llvm::SetVector<mlir::Value> dependentsOf(mlir::Value source, const mlir::CFGLoop &loop);
 
 } // namespace rt::lower

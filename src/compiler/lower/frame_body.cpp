@@ -4,6 +4,7 @@
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/messages.h"
 #include "compiler/lower/polls.h"
+#include "compiler/stages.h"
 #include "runtime/types.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -82,8 +83,12 @@ private:
     // A short loop calls it directly, which is not worth a second copy.
     body.setNoInline(true);
     Value task = LLVM::AddressOfOp::create(emit, body);
-    delegate(emit, loop, offsetof(abi::Services, parallelFor),
-             {loop.getCount(), task, loop.getCaptures()});
+    if (!function_->hasAttr(kKernelAttr))
+      return delegate(emit, loop, offsetof(abi::Services, parallelFor),
+                      {loop.getCount(), task, loop.getCaptures()});
+    goOnIfOk(emit, callEngine(emit, abi::kKernelLoopSymbol,
+                              {frame_, loop.getCount(), task, loop.getCaptures()}));
+    loop.erase();
   }
 
   void rewrite(Emitter &emit, ir::CallImportOp call) {
@@ -162,22 +167,23 @@ private:
     goOnIf(emit, emit.compare(ICmpPredicate::sge, fuel, emit.i64(0)), empty, {});
 
     Emitter cold(emit.getLoc(), empty);
-    Value status = LLVM::CallOp::create(cold, pollFunction(), frame_).getResult();
+    Value status = callEngine(cold, abi::kPollSymbol, {frame_});
     LLVM::CondBrOp::create(cold, cold.compare(ICmpPredicate::eq, status, cold.i32(RT_OK)),
                            spend->getBlock(), ValueRange(), exit(), status, kRarelyFails);
     spend.erase();
   }
 
-  LLVM::LLVMFuncOp pollFunction() {
-    auto poll = module_.symbols.lookup<LLVM::LLVMFuncOp>(abi::kPollSymbol);
-    if (!poll) {
-      OpBuilder detached(function_.getContext());
-      poll = LLVM::LLVMFuncOp::create(
-          detached, detached.getUnknownLoc(), abi::kPollSymbol,
-          LLVM::LLVMFunctionType::get(detached.getI32Type(), {frame_.getType()}));
-      module_.symbols.insert(poll);
+  /// Calls a runtime symbol that returns a status.
+  Value callEngine(Emitter &emit, StringRef name, ArrayRef<Value> arguments) {
+    auto callee = module_.symbols.lookup<LLVM::LLVMFuncOp>(name);
+    if (!callee) {
+      OpBuilder detached(emit.getContext());
+      const SmallVector<Type> types(ValueRange(arguments).getTypes());
+      callee = LLVM::LLVMFuncOp::create(detached, emit.getUnknownLoc(), name,
+                                        LLVM::LLVMFunctionType::get(emit.getI32Type(), types));
+      module_.symbols.insert(callee);
     }
-    return poll;
+    return LLVM::CallOp::create(emit, callee, arguments).getResult();
   }
 
   void rewrite(Emitter &emit, LLVM::ReturnOp done) {

@@ -4,6 +4,8 @@
 //   an innermost loop that walks a buffer      nowhere: the buffer ends it
 //   another loop with a light body             between long stretches of iterations
 //   a loop with a heavy body, or recursion     once each time round
+//   a kernel's own loops                       only where no one buffer bounds them, as in a
+//   product
 //
 // It works on branches, since a user's pipeline may have lowered any loop to them.
 
@@ -28,8 +30,10 @@ constexpr int64_t kGuessedTrips = 64;
 constexpr int64_t kLibmCallWork = 100;
 /// Of a host function, a copy or a launch.
 constexpr int64_t kUnseenWork = abi::kFullFuel / 32;
-/// rt-cpu gives each iteration of a parallel loop at least this much.
-constexpr int64_t kKernelTaskWork = abi::kFullFuel / 16;
+/// Some milliseconds: what a kernel may run in one go.
+constexpr int64_t kMostWork = abi::kFullFuel * 64;
+/// So few trips are a window or a tile, which multiplies the work on a buffer by little.
+constexpr uint64_t kFewTrips = 16;
 
 /// Ops that no poll has paid for.
 struct Work {
@@ -38,20 +42,26 @@ struct Work {
   bool isExact = true;
 
   Work &operator+=(Work other) {
-    ops = std::min(ops + other.ops, abi::kFullFuel);
+    ops = std::min(ops + other.ops, kMostWork);
     isExact &= other.isExact;
     return *this;
   }
   Work times(uint64_t trips) const {
-    const auto limited = static_cast<int64_t>(std::min<uint64_t>(trips, abi::kFullFuel));
-    return {std::min(ops * limited, abi::kFullFuel), isExact};
+    const auto limited = static_cast<int64_t>(std::min<uint64_t>(trips, kMostWork));
+    return {std::min(ops * limited, kMostWork), isExact};
   }
 };
 
 /// What is left of code that polls for itself.
 constexpr Work kPolledWork{16, false};
 
-enum class Origin : uint8_t { User, Kernel, KernelTask };
+struct Origin {
+  bool isKernel = false;
+  /// The entries of its tensors bound all of its loops, whatever their form.
+  bool isSparse = false;
+  /// The engine polls between the iterations of its outermost loop.
+  bool isTask = false;
+};
 
 /// Plans for all of a function's loops, and only then changes them.
 class LoopPoller {
@@ -90,6 +100,8 @@ public:
   }
 
 private:
+  /// The addresses that move with every loop of a nest. Any of their buffers bounds the nest.
+  using Walk = SmallVector<Value>;
   struct Prepaid {
     const CFGLoop *loop;
     CountedLoop counted;
@@ -131,13 +143,14 @@ private:
     const std::optional<uint64_t> trips = counted ? counted->mostTrips() : std::nullopt;
     Work total = body.times(trips.value_or(kGuessedTrips));
     total.isExact &= trips.has_value();
+    if (origin_.isKernel && (counted || origin_.isSparse) && !addressesIn(loop).empty()) {
+      if (isLeftBareInKernel(loop, counted, total))
+        return total;
+      walks_.erase(&loop);
+      pollEachIteration(loop, body.isExact ? body.ops : std::min(body.ops, kUnseenWork), {});
+      return kPolledWork;
+    }
     if (trips && total.ops < abi::kFullFuel)
-      return total;
-
-    // The sizes of a kernel's buffers bound its own loops, and those inside a task are kept bare.
-    if (origin_ != Origin::User && counted && body.ops < kHeavyBody &&
-        (loop.isInnermost() || !loop.isOutermost()) && touchesMemory(loop) &&
-        (body.isExact || !loop.isInnermost()))
       return total;
     if (!body.isExact || body.ops >= kHeavyBody) {
       pollEachIteration(loop, body.ops, MutableArrayRef(prepaid_).drop_front(firstPrepaid));
@@ -152,10 +165,33 @@ private:
     return kPolledWork;
   }
 
+  /// A poll anywhere in a function disturbs the allocation of its registers, so a kernel has one
+  /// only where it could otherwise run for longer than a pass over a buffer.
+  bool isLeftBareInKernel(const CFGLoop &loop, const std::optional<CountedLoop> &counted,
+                          Work total) {
+    if (loop.isOutermost() && origin_.isTask)
+      return true;
+    if (origin_.isSparse)
+      return loop.isInnermost() || !loop.isOutermost();
+    SmallVector<Walk> walks;
+    for (CFGLoop *inner : loop)
+      llvm::append_range(walks, walks_.lookup(inner));
+    const bool isFew = counted->mostTrips().value_or(UINT64_MAX) <= kFewTrips &&
+                       (!total.isExact || total.ops < abi::kFullFuel);
+    if (!isFew) {
+      if (walks.empty())
+        walks.push_back(addressesIn(loop));
+      const SetVector<Value> moving = dependentsOf(counted->counter, loop);
+      for (Walk &walk : walks)
+        llvm::erase_if(walk, [&](Value address) { return !moving.contains(address); });
+    }
+    walks_[&loop] = walks;
+    return (total.isExact && total.ops < kMostWork) ||
+           llvm::none_of(walks, [](const Walk &walk) { return walk.empty(); });
+  }
+
   /// A poll that an inner loop has before it serves too.
   void pollEachIteration(const CFGLoop &loop, int64_t work, MutableArrayRef<Prepaid> inner) {
-    if (origin_ == Origin::KernelTask && loop.isOutermost())
-      work = std::max(work, kKernelTaskWork);
     for (Prepaid &one : inner) {
       if (runsEachIteration(loop, entranceOf(*one.loop)->getBlock(), dominance_)) {
         one.extra += work;
@@ -177,6 +213,8 @@ private:
   std::optional<CFGLoopInfo> loops_;
   SmallVector<std::pair<Block *, int64_t>> atEnds_;
   SmallVector<Prepaid> prepaid_;
+  /// For each of a kernel's loops, one for each nest of long loops that it holds.
+  DenseMap<const CFGLoop *, SmallVector<Walk>> walks_;
   SmallVector<Stretched> stretched_;
 };
 
@@ -212,14 +250,16 @@ public:
       }
       return work;
     };
-    const Origin origin = kernelTasks_.contains(function)  ? Origin::KernelTask
-                          : function->hasAttr(kKernelAttr) ? Origin::Kernel
-                                                           : Origin::User;
+    const bool isTask = kernelTasks_.contains(function);
+    const Origin origin{isTask || function->hasAttr(kKernelAttr),
+                        function.getName().starts_with("rt.sparse."), isTask};
     Work work = function.getBody().hasOneBlock()
                     ? workOfBlock(&function.front())
                     : LoopPoller(function.getBody(), origin, workOfBlock).run(polls_);
-    if (calls && (recursive_.contains(function) || calledByAddress_.contains(function) ||
-                  work.ops == abi::kFullFuel)) {
+    if (origin.isKernel) {
+      work.ops = work.isExact ? work.ops : std::min(work.ops, kUnseenWork);
+    } else if (calls && (recursive_.contains(function) || calledByAddress_.contains(function) ||
+                         work.ops >= abi::kFullFuel)) {
       polls_.pollAtEnd(&function.front(), work.ops);
       work = kPolledWork;
     }

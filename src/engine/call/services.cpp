@@ -100,10 +100,3 @@ const abi::Services kServices{allocate,   allocateResult, release,   fail,      
                               callImport, launch,         useOnHost, startTimer, stopTimer};
 
 } // namespace rt
-
-/// abi::kPollSymbol.
-extern "C" [[gnu::visibility("default")]] rt::abi::Status __rt_poll(rt::abi::PolledFrame *frame) {
-  frame->fuel = rt::abi::kFullFuel;
-  // Code that the host calls by address, on a thread that is in no call, makes a frame of its own.
-  return frame->services->fail == rt::kServices.fail ? rt::ours(frame).poll() : RT_OK;
-}
