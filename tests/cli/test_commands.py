@@ -212,7 +212,9 @@ def test_warnings_go_to_standard_error(rt, write):
 
 def test_every_option_is_a_flag(rt):
     help = rt("run", "--help")
-    for option in [option for option in libruntime.options() if option.key != "stream"]:
+    for option in [
+        option for option in libruntime.options() if option.key not in ("stream", "load")
+    ]:
         assert re.search(rf"^  --{option.key.replace('_', '-')}\b", help, re.MULTILINE)
         assert option.help in " ".join(help.split())
 
@@ -246,6 +248,7 @@ def test_spellings_of_flags(rt, write):
         (["run", "x", "-f", "sqare"], "did you mean 'square'"),
         (["run", "x", "--rtol", "1"], "not for this command, but for 'rt check'"),
         (["run", "x", "--stream", "1"], "unknown option"),
+        (["run", "x", "--no-load"], "unknown option"),
         (["run", "x", "--thread=2"], "did you mean '--threads'"),
         (["run", "x", "--threads", "-1"], "got '-1'"),
         (["run", "x", "--threads"], "--threads"),

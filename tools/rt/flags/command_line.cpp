@@ -329,7 +329,8 @@ private:
         {"compile", "Compiling"}, {"load", "Loading"}, {"call", "Calling"}};
     for (size_t i = 0; const rt_option_info *row = rt_option_at(i); ++i) {
       const std::string key = row->key, phase = row->phase;
-      if (key == "stream") // an address, which no other process can know
+      // A stream is an address, which no other process can know. Each command decides on loading.
+      if (key == "stream" || key == "load")
         continue;
       bool isUsed =
           uses == Uses::Everything || phase == "compile" || key == "device" || key == "backends";
