@@ -196,12 +196,10 @@ protected:
   std::optional<Context> context;
 };
 
+constexpr std::array kScheduleNames{"Backwards", "Threads", "Fibers", "Dropped"};
 INSTANTIATE_TEST_SUITE_P(Any, HostThreads,
                          testing::Values(backwards, onThreadsThatRoundUp, onFibers, never),
-                         [](const auto &info) {
-                           return std::array{"Backwards", "Threads", "Fibers",
-                                             "Dropped"}[info.index];
-                         });
+                         [](const auto &one) { return kScheduleNames[one.index]; });
 
 TEST_P(HostThreads, GiveTheSameBitsAsOurOwnAndStartNoneOfOurs) {
   std::vector<Value> theirs = runProducts(*context);
