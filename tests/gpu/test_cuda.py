@@ -149,3 +149,29 @@ def test_a_kernel_may_have_more_workgroup_memory_than_ptx_can_declare():
     assert nvidia_usage(context.dump(source, "asm"), "sm_90")[0].workgroup_bytes == 160000
     with pytest.raises(rt.Error, match="240000 bytes of workgroup memory, and sm_90 has 232448"):
         context.compile(through_workgroup_memory(30000))
+
+
+@needs_test_gpus
+def test_a_later_device_with_less_workgroup_memory_says_what_the_kernel_needs(tmp_path):
+    module = tmp_path / "module.rtm"
+    run(
+        RT,
+        "compile",
+        "-",
+        "--target=cuda:sm_90",
+        "-o",
+        module,
+        input=through_workgroup_memory(20000),
+    )
+    environment = os.environ | {"RT_TEST_CUDA_CAPABILITY": "120"}
+    said = run(RT, "run", module, "--device=cuda:0", "zeros", env=environment, status=4)
+    assert "needs 160000 bytes of workgroup memory" in said
+
+
+def test_the_toolkits_stub_is_not_taken_for_a_driver(tmp_path):
+    names = re.findall(r'"(cu\w+)"', (DEVICE_HALF / "driver.h").read_text())
+    stub = "".join(f"int {name}(void) {{ return 34; }}\n" for name in names)
+    run("cc", "-shared", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1", input=stub)
+    assert "toolkit's stub" in run(
+        RT, "devices", env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    )

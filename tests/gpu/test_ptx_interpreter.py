@@ -18,7 +18,7 @@ pytestmark = [
 ]
 
 INVALID_PTX, ILLEGAL_ADDRESS, MISALIGNED_ADDRESS = 218, 700, 716
-SHARED = "\n@shared = internal addrspace(3) global [512 x i32] poison\n"
+SHARED = "\n@shared = internal addrspace(3) global [512 x i32] poison, align 4\n"
 
 
 def kernel(body, t="i32", result="i32"):
@@ -176,6 +176,12 @@ FAULTS = {
         MISALIGNED_ADDRESS,
         "16 bytes",
     ),
+    "wider than a variable's alignment": (
+        """%v = load volatile i64, ptr addrspace(3) @shared, align 8
+           %r = trunc i64 %v to i32""",
+        MISALIGNED_ADDRESS,
+        "8 bytes",
+    ),
     "a shuffle that some lanes miss": (
         f"""%c = icmp slt i32 %a, 0
             br i1 %c, label %some, label %all
@@ -194,6 +200,39 @@ def test_what_a_gpu_would_not_survive_fails(gpu, capfd, body, status, message):
     assert gpu.load([kernel(body)]) == 0, gpu.log.value
     assert gpu.run(0, [*operands(np.int32), np.zeros(COUNT, np.int32)]) == status
     assert message in capfd.readouterr().err
+
+
+BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
+
+
+@pytest.mark.parametrize("between", ["", BARRIER], ids=["race", "barrier"])
+@pytest.mark.parametrize("space", ["shared", "global"])
+@pytest.mark.parametrize("order", ["store, load", "load, store", "store, store"])
+@pytest.mark.parametrize("distance", [1, 64])
+def test_a_race_is_found(gpu, capfd, monkeypatch, between, space, order, distance):
+    pointer, base = {"shared": (3, "@shared"), "global": (1, "%as")}[space]
+    p = f"ptr addrspace({pointer})"
+    steps = {
+        "store, load": [f"store i32 %i, {p} %own", f"%r = load i32, {p} %other"],
+        "load, store": [f"%r = load i32, {p} %other", f"store i32 %i, {p} %own"],
+        "store, store": [
+            f"store i32 %i, {p} %own",
+            f"store i32 %i, {p} %other\n%r = or i32 %i, %i",
+        ],
+    }[order]
+    body = f"""{BARRIER}
+        %j = xor i32 %i, {distance}
+        %own = getelementptr i32, {p} {base}, i32 %i
+        %other = getelementptr i32, {p} {base}, i32 %j
+        {steps[0]}
+        {between}
+        {steps[1]}"""
+    monkeypatch.setenv("RT_TEST_CUDA_RACES", "1")
+    assert gpu.load([kernel(body)]) == 0, gpu.log.value
+    status = gpu.run(0, [*operands(np.int32), np.zeros(COUNT, np.int32)])
+    assert (status, "a race" in capfd.readouterr().err) == (
+        (0, False) if between else (ILLEGAL_ADDRESS, True)
+    )
 
 
 def test_an_unknown_instruction_and_a_later_chip_are_refused(gpu):

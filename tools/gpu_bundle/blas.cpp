@@ -4,18 +4,27 @@
 
 #include <dlfcn.h>
 #include <map>
-#include <stdexcept>
+#include <optional>
 #include <vector>
 
 namespace rt::gpu_bench {
 namespace {
 
-void *openFirst(const std::string &name, const std::string &folder,
-                const std::vector<const char *> &versions) {
+template <typename Vendor>
+std::unique_ptr<Blas> openFirst(const std::string &name, const std::string &folder,
+                                const std::vector<const char *> &versions) {
+  std::optional<BlasRefusal> refusal;
   for (const std::string &prefix : {std::string(), folder})
     for (const char *version : versions)
-      if (void *library = dlopen((prefix + name + version).c_str(), RTLD_NOW | RTLD_LOCAL))
-        return library;
+      if (void *library = dlopen((prefix + name + version).c_str(), RTLD_NOW | RTLD_LOCAL)) {
+        try {
+          return std::make_unique<Vendor>(library);
+        } catch (const BlasRefusal &latest) {
+          refusal = latest;
+        }
+      }
+  if (refusal)
+    throw BlasRefusal(*refusal);
   return nullptr;
 }
 
@@ -38,9 +47,9 @@ protected:
   void call(const std::string &function, Arguments... arguments) {
     void *address = dlsym(library_, function.c_str());
     if (!address)
-      throw std::runtime_error("the library has no " + function);
+      throw BlasRefusal("the library has no " + function);
     if (const int status = reinterpret_cast<int (*)(Arguments...)>(address)(arguments...))
-      throw std::runtime_error(function + " failed with status " + std::to_string(status));
+      throw BlasRefusal(function + " gave status " + std::to_string(status));
   }
 
   /// 0 or 1, in the type of the sums.
@@ -97,11 +106,9 @@ public:
 
 std::unique_ptr<Blas> Blas::open(const std::string &device) {
   if (device == "cuda:0")
-    if (void *library = openFirst("libcublas.so", "/usr/local/cuda/lib64/", {".13", ".12", ".11"}))
-      return std::make_unique<Cublas>(library);
+    return openFirst<Cublas>("libcublas.so", "/usr/local/cuda/lib64/", {".13", ".12", ".11"});
   if (device == "rocm:0")
-    if (void *library = openFirst("librocblas.so", "/opt/rocm/lib/", {".5", ".4", ".3"}))
-      return std::make_unique<Rocblas>(library);
+    return openFirst<Rocblas>("librocblas.so", "/opt/rocm/lib/", {".5", ".4", ".3", ".0"});
   return nullptr;
 }
 

@@ -3,6 +3,7 @@
 #include "runtime/memref.h"
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 namespace rt::gpu_bench {
@@ -15,10 +16,15 @@ struct Product {
   void *c;
 };
 
-/// A vendor's BLAS on its first device. A failure throws.
+/// The library cannot do it, as when it is newer than the driver or the chip lacks the type.
+struct BlasRefusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A vendor's BLAS on its first device. A failure throws a BlasRefusal.
 class Blas {
 public:
-  /// Null if the device has none, or it is not installed.
+  /// The newest that starts. Null if the device has none, or it is not installed.
   static std::unique_ptr<Blas> open(const std::string &device);
 
   virtual ~Blas() = default;

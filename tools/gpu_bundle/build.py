@@ -20,11 +20,14 @@ CPU = "cpu:x86-64-v3" if platform.machine() == "x86_64" else "cpu:aarch64"
 # Every NVIDIA GPU since sm_75 runs one of these three.
 TARGETS = ["cuda:sm_75", "cuda:sm_80", "cuda:sm_90", "level_zero:pvc"]
 TARGETS += [f"rocm:{chip}" for chip in ("gfx90a", "gfx942", "gfx1100", "gfx1201")]
+WORKLOADS = ROOT / "tests/workloads"
 PROGRAMS = {
-    "conv1d_transposed_unranked": ("random:3x17x41xf32", "random:17x19x4xf32"),
-    "matmul_i32": (),
-    "qdq_grouped_conv": (),
-    "softmax_gpu": (),
+    WORKLOADS / "conv1d_transposed_unranked.mlir": "random:3x17x41xf32 random:17x19x4xf32",
+    WORKLOADS / "matmul_i32.mlir": "",
+    WORKLOADS / "qdq_grouped_conv.mlir": "",
+    WORKLOADS / "softmax_gpu.mlir": "",
+    HERE / "programs/histogram.mlir": "random:0..999999 zeros zeros",
+    HERE / "programs/math.mlir": "random:-9..9 random:0.01..9 random:-999999..999999 random:1..99",
 }
 
 
@@ -56,9 +59,8 @@ def of_row(size: str, row: GpuRow) -> Workload:
 
 def all_workloads() -> list[Workload]:
     workloads = [of_row("small", row) for row in SMALL]
-    for name, arguments in PROGRAMS.items():
-        source = (ROOT / "tests/workloads" / f"{name}.mlir").read_text()
-        workloads.append(Workload("small", name, source, arguments))
+    for file, arguments in PROGRAMS.items():
+        workloads.append(Workload("small", file.stem, file.read_text(), tuple(arguments.split())))
     workloads += [of_row("large", row) for row in LARGE]
     # A report from real hardware is what can verify the other matrix units.
     products = [w for w in workloads if w.flops and re.search(r" (b?f16|i8)", w.name)]

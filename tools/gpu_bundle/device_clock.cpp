@@ -48,6 +48,8 @@ DeviceClock::DeviceClock(const std::string &device) {
 }
 
 double DeviceClock::secondsOf(const std::function<void()> &enqueue) {
+  // The device is busy with this while the host queues the one that counts.
+  enqueue();
   call(backend_->record_event, queue_, events_[0]);
   enqueue();
   call(backend_->record_event, queue_, events_[1]);

@@ -14,6 +14,7 @@ public:
   /// Takes a device's name. It uses the default stream, where the backend has one.
   explicit DeviceClock(const std::string &device);
 
+  /// Runs it twice, so that the time is the device's alone.
   double secondsOf(const std::function<void()> &enqueue);
   /// Queues a copy between two buffers of the clock's own.
   std::function<void()> copyOf(size_t bytes);

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 
 namespace rt::gpu_bench {
 namespace {
@@ -22,8 +23,9 @@ using libruntime::Module;
 using libruntime::Value;
 
 struct Timing {
+  /// Its name, or why it has no time.
   std::string peer;
-  double seconds = 0;
+  std::optional<double> seconds{};
 };
 
 class Benchmark {
@@ -60,11 +62,11 @@ public:
   }
 
   /// After timeOurs, whose result shows that the library was asked for the same product.
-  Timing timeBlas() {
+  Timing timeBlas() try {
     DeviceClock clock(deviceName_);
     const std::unique_ptr<Blas> blas = Blas::open(deviceName_);
     if (!blas)
-      return {};
+      return {"no BLAS was found"};
     const Value &a = arguments_.at(0), &b = arguments_.at(1), c = onDeviceLike(result_);
     const Product product{c.elementType(),
                           static_cast<int>(c.sizes().at(0)),
@@ -79,6 +81,8 @@ public:
         !found.agrees)
       throw std::runtime_error(std::string(blas->name()) + "'s result " + found.summary);
     return {blas->name(), seconds};
+  } catch (const BlasRefusal &refusal) {
+    return {refusal.what()};
   }
 
   size_t operandBytes() const { return operandBytes_; }
@@ -132,11 +136,11 @@ void run(const std::vector<std::string> &words) {
       flops > 0 ? flops / 1e12 : 2e-9 * static_cast<double>(benchmark.operandBytes());
   std::printf("%.3f ms | %.1f %s | ", 1e3 * seconds, rate / seconds,
               flops > 0 ? "TFLOP/s" : "GB/s");
-  if (peer.peer.empty())
-    std::printf("%s | |\n", words[2] == "blas" ? "no BLAS was found" : "");
+  if (peer.seconds)
+    std::printf("%s | %.3f ms | %.2f\n", peer.peer.c_str(), 1e3 * *peer.seconds,
+                *peer.seconds / seconds);
   else
-    std::printf("%s | %.3f ms | %.2f\n", peer.peer.c_str(), 1e3 * peer.seconds,
-                peer.seconds / seconds);
+    std::printf("%s | |\n", peer.peer.c_str());
 }
 
 } // namespace

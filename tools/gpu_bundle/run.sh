@@ -29,14 +29,16 @@ done
 true >"$report" || exit 2
 export LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 passed=0 failed=0 unverified_failed=0 details=
-timer=$(command -v timeout)
+# A kernel that hangs costs one step. In the foreground, that step can still be interrupted.
+timer='timeout --foreground -k 10 600'
+$timer true 2>/dev/null || timer=
 
 say() { printf '%s\n' "$@" | tee -a -- "$report"; }
 
 # attempt TITLE COMMAND...: leaves what it printed in $output, and a failure's in $details too.
 attempt() {
   title=$1 && shift
-  output=$(${timer:+"$timer" 600} "$@" 2>&1 </dev/null) && passed=$((passed + 1)) && return
+  output=$($timer "$@" 2>&1 </dev/null) && passed=$((passed + 1)) && return
   status=$?
   if [ "$units" = all ]; then
     unverified_failed=$((unverified_failed + 1))
@@ -50,6 +52,12 @@ $(printf '%s\n' "$output" | tail -n 60 | sed 's/^/    /')
 "
   return 1
 }
+
+conclude() {
+  [ -z "$details" ] || say "" "## Failures" "$details"
+  say "" "$passed steps passed, $failed failed, and $unverified_failed failed with unverified matrix units."
+}
+trap 'say "" "**Stopped before the end.**"; conclude; exit 1' HUP INT TERM
 
 conform() {
   units=verified
@@ -90,7 +98,7 @@ has_unverified_unit() {
 
 listing=$("$here/bin/rt" devices 2>&1)
 say "# libruntime on this machine's GPUs" "" "    $("$here/bin/rt" --version 2>&1)" "    $(uname -srm)" \
-  "$(printf '%s\n' "$listing" | sed 's/^/    /')" ""
+  "$({ head -n 1 /proc/driver/nvidia/version 2>/dev/null; printf '%s\n' "$listing"; } | sed 's/^/    /')" ""
 if [ -n "${RT_TEST_GPUS:-}" ]; then
   say "**These are test GPUs, whose times mean nothing.**"
 else
@@ -113,6 +121,5 @@ for device; do
   fi
 done
 
-[ -z "$details" ] || say "" "## Failures" "$details"
-say "" "$passed steps passed, $failed failed, and $unverified_failed failed with unverified matrix units."
+conclude
 [ "$failed" = 0 ]

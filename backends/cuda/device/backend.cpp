@@ -18,7 +18,14 @@ rt_code countDevices(int32_t *count, rt_backend_message *why) {
     return fail(why, RT_ERROR_UNAVAILABLE, driver().obstacle.c_str());
   rt_backend_message reason{};
   DriverCalls calls(&reason);
-  if (calls.next(driver().init, 0U) && calls.next(driver().deviceGetCount, count) && *count > 0)
+  const Status started = driver().init.address(0);
+  // A stub cannot even name its own error.
+  if (started == kStubLibrary)
+    return fail(why, RT_ERROR_UNAVAILABLE,
+                "libcuda.so.1 is the toolkit's stub, not NVIDIA's driver; take the folder "
+                "called stubs off LD_LIBRARY_PATH");
+  if (calls.note(driver().init.name, started) && calls.next(driver().deviceGetCount, count) &&
+      *count > 0)
     return RT_OK;
   std::snprintf(why->text, sizeof why->text, "the CUDA driver found no NVIDIA GPU%s%.900s",
                 calls.code() == RT_OK ? "" : ": ", reason.text);

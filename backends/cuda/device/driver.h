@@ -11,10 +11,11 @@ namespace rt::backends::cuda {
 using Status = int;
 using Address = uint64_t;
 
-constexpr Status kSuccess = 0;     // CUDA_SUCCESS
-constexpr Status kOutOfMemory = 2; // CUDA_ERROR_OUT_OF_MEMORY
-constexpr Status kNotFound = 500;  // CUDA_ERROR_NOT_FOUND
-constexpr Status kNotReady = 600;  // CUDA_ERROR_NOT_READY
+constexpr Status kSuccess = 0;      // CUDA_SUCCESS
+constexpr Status kOutOfMemory = 2;  // CUDA_ERROR_OUT_OF_MEMORY
+constexpr Status kStubLibrary = 34; // CUDA_ERROR_STUB_LIBRARY
+constexpr Status kNotFound = 500;   // CUDA_ERROR_NOT_FOUND
+constexpr Status kNotReady = 600;   // CUDA_ERROR_NOT_READY
 
 constexpr int kMaxThreadsPerBlock = 1; // CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK
 constexpr int kMaxBlockSizeX = 2;      // CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X

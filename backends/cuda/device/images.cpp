@@ -80,6 +80,11 @@ rt_code findKernel(rt_backend_image *handle, const char *name, rt_backend_kernel
         calls.next(driver().functionSetAttribute, function, kMaxDynamicSharedBytes,
                    static_cast<int>(kernel.launchBytes));
     });
+    if (code != RT_OK && function && kernel.launchBytes != 0)
+      return fail(why, code,
+                  (std::string(name) + " needs " + std::to_string(kernel.launchBytes) +
+                   " bytes of workgroup memory: " + why->text)
+                      .c_str());
     if (code != RT_OK)
       return code;
     kernel.function = function;

@@ -92,8 +92,12 @@ int rocblas_destroy_handle(void *) { return kSuccess; }
 int cublasGemmEx(void *, int turnA, int turnB, int m, int n, int k, const void *alpha,
                  const void *a, int typeA, int lda, const void *b, int typeB, int ldb,
                  const void *beta, void *c, int typeC, int ldc, int sums, int) {
-  const std::map<int, Type> types = {
-      {0, Type::F32}, {1, Type::F64}, {2, Type::F16}, {14, Type::BF16}};
+  std::map<int, Type> types = {{0, Type::F32}, {1, Type::F64}, {2, Type::F16}};
+  constexpr int kCapabilityMajor = 75;
+  int generation = 0;
+  call("libcuda.so.1", "cuDeviceGetAttribute", &generation, kCapabilityMajor, 0);
+  if (generation >= 8)
+    types[14] = Type::BF16;
   if (turnA != 0 || turnB != 0 || typeA != typeB || typeA != typeC || !types.contains(typeA) ||
       sums != (typeA == 1 ? 70 : 68))
     return kNotSupported;

@@ -77,7 +77,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
                                            {3, kMostThreads[1]},    {4, kMostThreads[2]},
                                            {5, kMostBlocks[0]},     {6, kMostBlocks[1]},
                                            {7, kMostBlocks[2]},     {75, capability() / 10},
-                                           {76, capability() % 10}, {97, kMostSharedBytes}};
+                                           {76, capability() % 10}, {97, mostSharedBytes()}};
     *value = attributes.at(attribute);
   });
 }

@@ -55,6 +55,11 @@ int capability() {
   return chosen ? std::stoi(chosen) : 90;
 }
 
+int mostSharedBytes() {
+  const std::map<int, int> kibibytes = {{70, 96}, {75, 64}, {80, 163}, {90, 227}, {100, 227}};
+  return (kibibytes.contains(capability()) ? kibibytes.at(capability()) : 99) << 10;
+}
+
 Status enter(const char *function, Needs needs, const std::function<void()> &body) {
   std::lock_guard lock(driver().mutex);
   const bool finishes = needs == Needs::DriverToFinish || needs == Needs::ContextToFinish;

@@ -33,7 +33,6 @@ struct Refusal {
 
 constexpr int kDevices = 2;
 constexpr size_t kMemoryBytes = size_t{4} << 30;
-constexpr int kMostSharedBytes = 227 << 10;
 constexpr std::array<uint32_t, 3> kMostThreads{1024, 1024, 64};
 constexpr std::array<uint32_t, 3> kMostBlocks{INT32_MAX, 65535, 65535};
 
@@ -95,6 +94,8 @@ Driver &driver();
 std::vector<Context *> &contextStack();
 /// As in "sm_90", which it is unless RT_TEST_CUDA_CAPABILITY says otherwise.
 int capability();
+/// That a workgroup can have.
+int mostSharedBytes();
 
 enum class Needs : uint8_t {
   Driver,

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
 
 namespace rt::ptx {
 namespace {
@@ -28,14 +27,13 @@ size_t bytesOf(std::string_view type) {
 }
 
 /// Drops the parts of an access's name that only say where it goes, and who is to see it.
-std::string takeMemoryModifiers(std::string_view opcode, Space &space) {
+std::string takeMemoryModifiers(std::string_view opcode, Instruction &instruction) {
   static constexpr std::pair<std::string_view, Space> kSpaces[] = {{".global", Space::Global},
                                                                    {".shared", Space::Shared},
                                                                    {".local", Space::Local},
                                                                    {".param", Space::Parameter}};
-  static constexpr std::string_view kOrderings[] = {".nc",      ".volatile", ".relaxed", ".acquire",
-                                                    ".release", ".acq_rel",  ".sc",      ".cta",
-                                                    ".gpu",     ".sys"};
+  static constexpr std::string_view kOrderings[] = {
+      ".volatile", ".relaxed", ".acquire", ".release", ".acq_rel", ".sc", ".cta", ".gpu", ".sys"};
   const std::string_view head = opcode.substr(0, opcode.find('.'));
   if (head != "ld" && head != "st" && head != "atom" && head != "fence")
     return std::string(opcode);
@@ -45,8 +43,10 @@ std::string takeMemoryModifiers(std::string_view opcode, Space &space) {
     rest.remove_prefix(part.size());
     const auto *named = std::ranges::find(kSpaces, part, [](auto pair) { return pair.first; });
     if (named != std::end(kSpaces))
-      space = named->second;
-    else if (std::ranges::find(kOrderings, part) == std::end(kOrderings))
+      instruction.space = named->second;
+    else if (std::ranges::find(kOrderings, part) != std::end(kOrderings))
+      instruction.isOrdered = true;
+    else if (part != ".nc")
       name += part;
   }
   return name;
@@ -133,11 +133,11 @@ private:
         declareRegisters(std::string(tokens_.take()));
       while (tokens_.takeIf(","));
     } else if (directive == ".shared") {
-      const Variable variable = Variable::parse(tokens_);
-      nameShared(variable.name, variable.bytes);
+      nameShared(Variable::parse(tokens_));
     } else if (directive == ".local") {
       const Variable variable = Variable::parse(tokens_);
-      const size_t offset = alignUp(kernel_.localBytes, variable.alignment);
+      // Not at 0, which is aligned to everything.
+      const size_t offset = alignUp(std::max<size_t>(kernel_.localBytes, 1), variable.alignment);
       nameConstant(variable.name, offset);
       kernel_.localBytes = offset + variable.bytes;
     } else if (directive == ".pragma") {
@@ -167,10 +167,11 @@ private:
   uint32_t nameConstant(std::string_view name, uint64_t value) {
     return registers_[std::string(name)] = constant(value);
   }
-  uint32_t nameShared(std::string_view name, size_t bytes) {
-    if (bytes != 0)
-      kernel_.sharedBytes.push_back(bytes);
-    return nameConstant(name, (bytes != 0 ? kernel_.sharedBytes.size() : 1) << kSharedVariableBits);
+  uint32_t nameShared(const Variable &variable) {
+    const size_t index = variable.bytes != 0 ? kernel_.shared.size() : 0;
+    kernel_.shared.resize(std::max(kernel_.shared.size(), index + 1));
+    kernel_.shared[index] = {variable.alignment, std::vector<uint8_t>(variable.bytes)};
+    return nameConstant(variable.name, ((index + 1) << kSharedVariableBits) + variable.alignment);
   }
 
   uint32_t parseValue() {
@@ -181,8 +182,8 @@ private:
       return found->second;
     if (auto found = scope_.globalAddresses.find(name); found != scope_.globalAddresses.end())
       return nameConstant(name, found->second);
-    if (auto found = scope_.sharedBytes.find(name); found != scope_.sharedBytes.end())
-      return nameShared(name, found->second);
+    if (auto found = scope_.shared.find(name); found != scope_.shared.end())
+      return nameShared(found->second);
     throw Fault("unknown symbol '" + name + "'");
   }
 
@@ -216,7 +217,7 @@ private:
       instruction.guard = parseValue();
       word = tokens_.take();
     }
-    std::string name = takeMemoryModifiers(word, instruction.space);
+    std::string name = takeMemoryModifiers(word, instruction);
     if (name == "bra" || name == "bra.uni") {
       branches_.emplace_back(kernel_.code.size(), tokens_.take());
     } else if (tokens_.peek() != ";") {
@@ -247,8 +248,9 @@ private:
 Variable Variable::parse(Tokens &tokens) {
   Variable variable;
   if (tokens.takeIf(".align"))
-    variable.alignment = std::max<uint64_t>(tokens.takeNumber(), 1);
+    variable.alignment = tokens.takeNumber();
   const size_t elementBytes = variable.bytes = bytesOf(tokens.take());
+  variable.alignment = std::max(variable.alignment, elementBytes);
   variable.name = tokens.take();
   if (tokens.takeIf("[")) {
     variable.bytes *= tokens.isAtNumber() ? tokens.takeNumber() : 0;
@@ -274,7 +276,10 @@ Kernel Kernel::parse(Tokens &tokens, const ModuleScope &scope) {
 }
 
 size_t Kernel::staticSharedBytes() const {
-  return std::reduce(sharedBytes.begin(), sharedBytes.end());
+  size_t bytes = 0;
+  for (const SharedVariable &variable : shared)
+    bytes += variable.bytes.size();
+  return bytes;
 }
 
 } // namespace rt::ptx

@@ -33,7 +33,7 @@ struct Variable {
 struct ModuleScope {
   std::map<std::string, uint64_t, std::less<>> globalAddresses;
   /// With 0 bytes for one whose size a launch gives.
-  std::map<std::string, size_t, std::less<>> sharedBytes;
+  std::map<std::string, Variable, std::less<>> shared;
 };
 
 struct Kernel {
@@ -44,8 +44,8 @@ struct Kernel {
   std::string name;
   std::vector<Parameter> parameters;
   uint64_t mostThreads = 1024;
-  /// Of each shared variable. The first is the one whose size a launch gives.
-  std::vector<size_t> sharedBytes{0};
+  /// The first is the one whose size a launch gives.
+  std::vector<SharedVariable> shared{SharedVariable()};
   size_t localBytes = 0;
   uint32_t registerCount = SpecialRegisterCount;
   /// Values, and the registers that hold them.

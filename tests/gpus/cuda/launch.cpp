@@ -3,6 +3,7 @@
 #include "scheduler.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 namespace rt::ptx {
@@ -19,8 +20,9 @@ void setForAllLanes(Warp &warp, SpecialRegister first, Launch::Size values) {
     warp.registers[first + axis].fill(values[axis]);
 }
 
-void runWorkgroup(std::span<Scheduler> warps) {
-  for (bool isWaiting = true; isWaiting;) {
+void runWorkgroup(std::span<Scheduler> warps, RaceFinder &races) {
+  races.startWorkgroup();
+  for (bool isWaiting = true; isWaiting; races.passBarrier()) {
     isWaiting = false;
     for (Scheduler &warp : warps)
       isWaiting |= warp.runToBarrier();
@@ -31,7 +33,8 @@ void runWorkgroup(std::span<Scheduler> warps) {
 
 Launch::Launch(const Kernel &kernel, Size count, Size size, size_t dynamicSharedBytes,
                void **values)
-    : kernel_(&kernel), count_(count), size_(size), dynamicSharedBytes_(dynamicSharedBytes) {
+    : kernel_(&kernel), count_(count), size_(size), dynamicSharedBytes_(dynamicSharedBytes),
+      findsRaces_(std::getenv("RT_TEST_CUDA_RACES") != nullptr) {
   for (const Kernel::Parameter &parameter : kernel.parameters) {
     parameters_.resize(parameter.offset + parameter.bytes);
     std::memcpy(&parameters_[parameter.offset], *values++, parameter.bytes);
@@ -53,12 +56,13 @@ void Launch::assignThreads(Warp &warp, uint32_t first) const {
   }
   warp.local.assign(kernel_->localBytes * kLanes, 0xff);
   warp.parameters = parameters_;
+  warp.firstThread = first;
 }
 
 void Launch::run(DeviceMemory &memory, Counters &counters) const {
-  std::vector<std::vector<uint8_t>> shared(kernel_->sharedBytes.begin(),
-                                           kernel_->sharedBytes.end());
-  shared.front().resize(dynamicSharedBytes_);
+  std::vector<SharedVariable> shared = kernel_->shared;
+  shared.front().bytes.resize(dynamicSharedBytes_);
+  RaceFinder races;
   const uint32_t threads = size_[0] * size_[1] * size_[2];
   std::vector<Warp> warps((threads + kLanes - 1) / kLanes);
   for (size_t i = 0; i < warps.size(); ++i) {
@@ -66,20 +70,21 @@ void Launch::run(DeviceMemory &memory, Counters &counters) const {
     warps[i].global = &memory;
     warps[i].shared = shared;
     warps[i].counters = &counters;
+    warps[i].races = findsRaces_ ? &races : nullptr;
   }
 
   ++counters.launches;
   std::vector<Scheduler> schedulers;
   for (uint64_t group = 0; group < uint64_t{count_[0]} * count_[1] * count_[2]; ++group) {
-    for (std::vector<uint8_t> &variable : shared)
-      std::ranges::fill(variable, 0xff);
+    for (SharedVariable &variable : shared)
+      std::ranges::fill(variable.bytes, 0xff);
     schedulers.clear();
     for (size_t i = 0; i < warps.size(); ++i) {
       setForAllLanes(warps[i], Block, positionOf(group, count_));
       const size_t lanes = std::min<size_t>(kLanes, threads - i * kLanes);
       schedulers.emplace_back(*kernel_, warps[i], kAllLanes >> (kLanes - lanes));
     }
-    runWorkgroup(schedulers);
+    runWorkgroup(schedulers, races);
     ++counters.workgroups;
   }
 }

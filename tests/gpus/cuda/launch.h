@@ -21,6 +21,7 @@ private:
   const Kernel *kernel_;
   Size count_, size_;
   size_t dynamicSharedBytes_;
+  bool findsRaces_;
   std::vector<uint8_t> parameters_;
 };
 

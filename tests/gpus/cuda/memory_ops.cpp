@@ -14,6 +14,12 @@ namespace {
 constexpr uint64_t kSharedWindow = uint64_t{1} << 56, kLocalWindow = uint64_t{2} << 56;
 constexpr uint64_t kWindowBytes = uint64_t{1} << 32;
 
+Space spaceOf(uint64_t generic) {
+  if (generic - kSharedWindow < kWindowBytes)
+    return Space::Shared;
+  return generic - kLocalWindow < kWindowBytes ? Space::Local : Space::Global;
+}
+
 [[gnu::cold]] std::string describe(uint64_t address, size_t size, const char *what) {
   std::ostringstream text;
   text << size << " bytes at 0x" << std::hex << address << " are " << what;
@@ -26,15 +32,31 @@ uint8_t *within(std::span<uint8_t> bytes, uint64_t offset, size_t size, const ch
   return bytes.data() + offset;
 }
 
+/// The bytes of a load, or of a store of `stored`.
+uint8_t *reach(Warp &warp, const Instruction &instruction, uint64_t base, size_t size,
+               unsigned lane, const void *stored = nullptr) {
+  const uint64_t address = base + instruction.offset;
+  uint8_t *bytes = warp.bytesAt(instruction.space, address, size, lane);
+  if (!warp.races || instruction.isOrdered)
+    return bytes;
+  const Space space = instruction.space == Space::Generic ? spaceOf(address) : instruction.space;
+  if (space != Space::Global && space != Space::Shared)
+    return bytes;
+  const RaceFinder::Access access{bytes, size, static_cast<uint16_t>(warp.firstThread + lane),
+                                  space == Space::Shared};
+  if (stored)
+    warp.races->beforeStore(access, stored);
+  else
+    warp.races->beforeLoad(access);
+  return bytes;
+}
+
 template <typename T, unsigned Count>
 void load(Warp &warp, const Instruction &instruction) {
   const Lanes &base = warp.operand(instruction, Count);
   forEachLane(warp.active, [&](unsigned lane) {
     T values[Count];
-    std::memcpy(
-        values,
-        warp.bytesAt(instruction.space, base[lane] + instruction.offset, sizeof values, lane),
-        sizeof values);
+    std::memcpy(values, reach(warp, instruction, base[lane], sizeof values, lane), sizeof values);
     for (unsigned i = 0; i < Count; ++i)
       warp.operand(instruction, i)[lane] = toRegister(values[i]);
   });
@@ -47,9 +69,8 @@ void store(Warp &warp, const Instruction &instruction) {
     T values[Count];
     for (unsigned i = 0; i < Count; ++i)
       values[i] = fromRegister<T>(warp.operand(instruction, i + 1)[lane]);
-    std::memcpy(
-        warp.bytesAt(instruction.space, base[lane] + instruction.offset, sizeof values, lane),
-        values, sizeof values);
+    std::memcpy(reach(warp, instruction, base[lane], sizeof values, lane, values), values,
+                sizeof values);
   });
 }
 
@@ -112,8 +133,8 @@ uint8_t *Warp::bytesAt(Space space, uint64_t address, size_t size, unsigned lane
     const uint64_t variable = (address >> kSharedVariableBits) - 1;
     if (variable >= shared.size())
       throw Fault(describe(address, size, "outside shared memory"));
-    return within(shared[variable], address % (1 << kSharedVariableBits), size,
-                  "outside their shared variable");
+    const uint64_t offset = address % (1 << kSharedVariableBits) - shared[variable].alignment;
+    return within(shared[variable].bytes, offset, size, "outside their shared variable");
   }
   case Space::Local: {
     const size_t each = local.size() / kLanes;
@@ -124,10 +145,8 @@ uint8_t *Warp::bytesAt(Space space, uint64_t address, size_t size, unsigned lane
     return within({const_cast<uint8_t *>(parameters.data()), parameters.size()}, address, size,
                   "outside the parameters");
   case Space::Generic:
-    if (address - kSharedWindow < kWindowBytes)
-      return bytesAt(Space::Shared, address - kSharedWindow, size, lane);
-    if (address - kLocalWindow < kWindowBytes)
-      return bytesAt(Space::Local, address - kLocalWindow, size, lane);
+    if (const Space meant = spaceOf(address); meant != Space::Global)
+      return bytesAt(meant, address % kWindowBytes, size, lane);
     break;
   case Space::Global:
     break;

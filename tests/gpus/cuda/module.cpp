@@ -44,15 +44,16 @@ void Module::parse(Tokens &tokens, DeviceMemory &memory, int capability) {
     }
     if (tokens.takeIf(".global")) {
       Variable variable = Variable::parse(tokens);
-      const test_gpus::Block &block = globals_.emplace_back(memory, variable.bytes);
+      const size_t start = variable.alignment; // and so aligned no better than that
+      const test_gpus::Block &block = globals_.emplace_back(memory, start + variable.bytes);
       variable.initialBytes.resize(variable.bytes);
-      std::ranges::copy(variable.initialBytes, block.bytes);
-      scope.globalAddresses[variable.name] = block.address;
+      std::ranges::copy(variable.initialBytes, block.bytes + start);
+      scope.globalAddresses[variable.name] = block.address + start;
     } else {
       tokens.takeIf(".extern");
       tokens.expect(".shared");
       const Variable variable = Variable::parse(tokens);
-      scope.sharedBytes[variable.name] = variable.bytes;
+      scope.shared[variable.name] = variable;
     }
     tokens.expect(";");
   }

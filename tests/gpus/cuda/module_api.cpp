@@ -80,7 +80,7 @@ int cuFuncSetAttribute(const Kernel *kernel, int attribute, int value) {
     constexpr int kMostDynamicSharedBytes = 8;
     Function &function = functionOf(kernel);
     if (attribute != kMostDynamicSharedBytes || value < 0 ||
-        value + kernel->staticSharedBytes() > kMostSharedBytes)
+        value + static_cast<int>(kernel->staticSharedBytes()) > mostSharedBytes())
       throw Refusal{InvalidValue};
     function.dynamicSharedBytes = value;
   });

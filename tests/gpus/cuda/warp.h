@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../device_memory.h"
+#include "races.h"
 
 #include <array>
 #include <bit>
@@ -56,11 +57,19 @@ struct Instruction {
   /// A branch's target, or what is added to an address.
   int64_t offset = 0;
   Space space = Space::Generic;
+  /// An access that threads may make at the same time.
+  bool isOrdered = false;
   std::string text;
 };
 
 struct Counters {
   int64_t launches = 0, workgroups = 0, matrixInstructions = 0;
+};
+
+struct SharedVariable {
+  /// It starts this far into its addresses, and so is aligned no better than it asked to be.
+  size_t alignment = 0;
+  std::vector<uint8_t> bytes;
 };
 
 struct Warp {
@@ -69,10 +78,12 @@ struct Warp {
   uint32_t active = 0;
 
   DeviceMemory *global = nullptr;
-  std::span<std::vector<uint8_t>> shared;
+  std::span<SharedVariable> shared;
   std::span<const uint8_t> parameters;
   std::vector<uint8_t> local; // an equal part for each lane
   Counters *counters = nullptr;
+  RaceFinder *races = nullptr;
+  uint32_t firstThread = 0;
 
   Lanes &operand(const Instruction &instruction, size_t index) {
     return registers[instruction.operands[index]];

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+
+namespace rt::ptx {
+
+/// Finds the plain accesses of one launch whose outcome depends on the order of its threads, which
+/// the interpreter's own fixed order would hide. Only a barrier orders two threads, even of a warp.
+class RaceFinder {
+public:
+  struct Access {
+    const uint8_t *bytes;
+    size_t size;
+    uint16_t thread;
+    /// Other workgroups have their own.
+    bool isInWorkgroup;
+  };
+
+  void startWorkgroup() { workgroupStart_ = ++interval_; }
+  void passBarrier() { ++interval_; }
+
+  /// These two throw a Fault. A store that changes nothing disturbs nobody.
+  void beforeLoad(const Access &access);
+  void beforeStore(const Access &access, const void *values);
+
+private:
+  static constexpr uint16_t kSeveralThreads = UINT16_MAX;
+  static constexpr size_t kPageBytes = 4096;
+
+  struct Visit {
+    /// Between barriers, counted through all workgroups. 0 if there was no visit.
+    uint32_t interval = 0;
+    uint16_t thread = 0;
+  };
+  struct History {
+    Visit load, store;
+  };
+
+  History &historyOf(const uint8_t *byte);
+  bool isUnordered(Visit earlier, const Access &access) const;
+  void record(Visit &visit, const Access &access) const;
+
+  uint32_t interval_ = 0, workgroupStart_ = 0;
+  std::unordered_map<uintptr_t, std::array<History, kPageBytes>> pages_;
+  uintptr_t recentPage_ = 0;
+  History *recent_ = nullptr;
+};
+
+} // namespace rt::ptx
