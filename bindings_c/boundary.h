@@ -10,6 +10,8 @@
 
 namespace rt {
 
+struct Pending;
+
 #define RT_HANDLE(Handle, Object)                                                                  \
   inline Object *unwrap(Handle *handle) { return reinterpret_cast<Object *>(handle); }             \
   inline const Object *unwrap(const Handle *handle) {                                              \
@@ -24,6 +26,7 @@ RT_HANDLE(rt_context, Context)
 RT_HANDLE(rt_options, Configuration)
 RT_HANDLE(rt_module, Module)
 RT_HANDLE(rt_function, Function)
+RT_HANDLE(rt_pending, Pending)
 // NOLINTEND(bugprone-macro-parentheses)
 #undef RT_HANDLE
 

@@ -7,6 +7,8 @@
 
 using namespace rt;
 
+static bool isCpu(const rt_device *device) { return !device || device == &kCpuDevice; }
+
 /// Only of a device that is not the CPU.
 static const rt_backend_device_info &infoOf(const rt_device *device) {
   return static_cast<const Device *>(device)->info();
@@ -38,18 +40,16 @@ rt_error *rt_device_find(rt_context *context, const char *name, const rt_device 
   });
 }
 
-const char *rt_device_name(const rt_device *device) { return device ? device->name : ""; }
+const char *rt_device_name(const rt_device *device) {
+  return (device ? device : &kCpuDevice)->name;
+}
 
 const char *rt_device_description(const rt_device *device) {
-  if (!device)
-    return "";
-  return device == &kCpuDevice ? "the host's processor" : infoOf(device).name;
+  return isCpu(device) ? "the host's processor" : infoOf(device).description;
 }
 
 const char *rt_device_architecture(const rt_device *device) {
-  if (!device)
-    return "";
-  if (device == &kCpuDevice)
+  if (isCpu(device))
     return hostCpuName().c_str();
   return infoOf(device).architecture[0] ? infoOf(device).architecture : "generic";
 }
@@ -57,7 +57,6 @@ const char *rt_device_architecture(const rt_device *device) {
 rt_error *rt_device_native_context(const rt_device *device, void **out) {
   return guarded([&] {
     clearOutput(out);
-    require(device, "device must not be null");
     if (std::shared_ptr<Device> known = deviceBehind(device);
         known && known->backend().native_context)
       *out = known->backend().native_context(known->open().driver().handle);
@@ -65,9 +64,7 @@ rt_error *rt_device_native_context(const rt_device *device, void **out) {
 }
 
 uint64_t rt_device_memory(const rt_device *device) {
-  if (!device)
-    return 0;
-  if (device != &kCpuDevice)
+  if (!isCpu(device))
     return infoOf(device).memory_bytes;
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }

@@ -21,11 +21,11 @@ rt_error *rt_compile_file(rt_context *context, const char *path, const rt_option
   });
 }
 
-rt_error *rt_dump(rt_context *context, const void *source, size_t size, const rt_options *options,
-                  const char *stage, rt_text_callback callback, void *user_data) {
+rt_error *rt_dump(rt_context *context, const void *source, size_t size, const char *after,
+                  const rt_options *options, rt_text_callback callback, void *user_data) {
   return guarded([&] {
-    require(context && stage && callback, "context, stage and callback must not be null");
-    std::string text = unwrap(context)->dump(bytesOf(source, size), stage, unwrap(options));
+    require(context && after && callback, "context, after and callback must not be null");
+    std::string text = unwrap(context)->dump(bytesOf(source, size), after, unwrap(options));
     callback(user_data, text.c_str(), text.size());
   });
 }

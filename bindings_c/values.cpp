@@ -12,7 +12,7 @@ size_t rt_element_size(rt_element_type type) { return elementSize(type); }
 
 const char *rt_element_name(rt_element_type type) { return elementName(type); }
 
-rt_value rt_scalar(rt_element_type type, const void *data) {
+rt_value rt_scalar_value(rt_element_type type, const void *data) {
   rt_value value{};
   if (!data)
     return value;
@@ -22,14 +22,14 @@ rt_value rt_scalar(rt_element_type type, const void *data) {
   return value;
 }
 
-rt_value rt_pointer(void *pointer) {
+rt_value rt_pointer_value(void *pointer) {
   rt_value value{};
   value.kind = RT_VALUE_POINTER;
   value.as.pointer = pointer;
   return value;
 }
 
-rt_value rt_memref(rt_element_type type, int64_t rank, void *descriptor) {
+rt_value rt_memref_value(rt_element_type type, int64_t rank, void *descriptor) {
   return ownedValue(type, {rank, descriptor}, nullptr);
 }
 
@@ -43,13 +43,8 @@ void *rt_value_data(const rt_value *value) {
          header.offset * static_cast<int64_t>(elementSize(value->element_type));
 }
 
-rt_error *rt_value_allocate(rt_context *context, rt_element_type type, int64_t rank,
-                            const int64_t *sizes, rt_value *out) {
-  return rt_value_allocate_on(context, nullptr, type, rank, sizes, out);
-}
-
-rt_error *rt_value_allocate_on(rt_context *context, const rt_device *device, rt_element_type type,
-                               int64_t rank, const int64_t *sizes, rt_value *out) {
+rt_error *rt_value_allocate(rt_context *context, const rt_device *device, rt_element_type type,
+                            int64_t rank, const int64_t *sizes, rt_value *out) {
   return guarded([&] {
     clearOutput(out);
     require(context, "context must not be null");

@@ -21,7 +21,7 @@ static rt_error *read_images(rt_context *context, const rt_parameter *type, cons
   if (image_bytes > 0 && fseek(file, 0, SEEK_END) == 0)
     sizes[0] = ftell(file) / image_bytes;
 
-  rt_error *error = rt_value_allocate(context, RT_F32, 4, sizes, images);
+  rt_error *error = rt_value_allocate(context, NULL, RT_F32, 4, sizes, images);
   if (!error && (fseek(file, 0, SEEK_SET) != 0 ||
                  fread(rt_value_data(images), image_bytes, sizes[0], file) != (size_t)sizes[0]))
     error = rt_error_create(RT_ERROR_IO, "cannot read the images");
@@ -56,7 +56,7 @@ int main(int argc, char **argv) {
   rt_error *error = rt_context_create(NULL, &context);
   error = error ? error : rt_load_file(context, argv[1], NULL, &module);
   error = error ? error : rt_module_find(module, "main", &model);
-  error = error ? error : read_images(context, rt_function_argument(model, 0), argv[2], &images);
+  error = error ? error : read_images(context, rt_function_argument_at(model, 0), argv[2], &images);
   error = error ? error : rt_call(model, &images, 1, &logits, 1, NULL);
   error = error ? error : print_classes(&logits);
 

@@ -121,7 +121,8 @@ int main(void) {
   drawImages();
   RT_MEMREF(float, 2) imageView = {*images, *images, 0, {kImages, kPixels}, {kPixels, 1}};
   RT_MEMREF(float, 2) weightView = {*weights, *weights, 0, {kPixels, kDigits}, {kDigits, 1}};
-  rt_value arguments[] = {rt_memref(RT_F32, 2, &imageView), rt_memref(RT_F32, 2, &weightView)};
+  rt_value arguments[] = {rt_memref_value(RT_F32, 2, &imageView),
+                          rt_memref_value(RT_F32, 2, &weightView)};
 
   /* The first call allocates the result. Passed in again, it is the buffer for the next. */
   rt_value odds = {0};

@@ -56,7 +56,7 @@ extern "C" {
     ) -> Handle;
     fn rt_module_find(module: Handle, name: *const c_char, out: *mut Handle) -> Handle;
     fn rt_module_destroy(module: Handle);
-    fn rt_memref(element_type: c_int, rank: i64, descriptor: *mut Descriptor) -> Value;
+    fn rt_memref_value(element_type: c_int, rank: i64, descriptor: *mut Descriptor) -> Value;
     fn rt_call(
         function: Handle,
         args: *mut Value,
@@ -103,9 +103,9 @@ impl Module {
             // The flag keeps Rust's promise: a function that would write an input is refused.
             let mut args: Vec<_> = from
                 .iter_mut()
-                .map(|input| Value { flags: RT_VALUE_READ_ONLY, ..rt_memref(RT_F32, 1, input) })
+                .map(|input| Value { flags: RT_VALUE_READ_ONLY, ..rt_memref_value(RT_F32, 1, input) })
                 .collect();
-            let mut result = rt_memref(RT_F32, 1, &mut to);
+            let mut result = rt_memref_value(RT_F32, 1, &mut to);
             check(rt_call(function, args.as_mut_ptr(), args.len(), &mut result, 1, null()))
         }
     }

@@ -43,7 +43,7 @@ static float with_tax(float net) { return net * 1.25f; }
 
 static void print_bill(const rt_function *bill, int32_t *items, int64_t count) {
   RT_MEMREF(int32_t, 1) list = {items, items, 0, {count}, {1}};
-  rt_value argument = rt_memref(RT_I32, 1, &list), total = {0};
+  rt_value argument = rt_memref_value(RT_I32, 1, &list), total = {0};
   rt_error *error = rt_call(bill, &argument, 1, &total, 1, NULL);
   if (error)
     printf("error: %s\n", rt_error_message(error));

@@ -12,7 +12,7 @@ static const char source[] = "func.func @square(%x: tensor<?xf32>) -> tensor<?xf
 int main(void) {
   float x[] = {1, 2, 3}, y[3];
   RT_MEMREF(float, 1) in = {x, x, 0, {3}, {1}}, out = {y, y, 0, {3}, {1}};
-  rt_value argument = rt_memref(RT_F32, 1, &in), result = rt_memref(RT_F32, 1, &out);
+  rt_value argument = rt_memref_value(RT_F32, 1, &in), result = rt_memref_value(RT_F32, 1, &out);
 
   rt_context *context = NULL;
   rt_module *module = NULL;

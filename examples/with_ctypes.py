@@ -48,8 +48,8 @@ def load(path: str) -> ctypes.CDLL:
         ("rt_compile", handle, [handle, c_char_p, c_size_t, handle, out]),
         ("rt_module_find", handle, [handle, c_char_p, out]),
         ("rt_module_destroy", None, [handle]),
-        ("rt_scalar", Value, [c_int, c_void_p]),
-        ("rt_memref", Value, [c_int, c_int64, c_void_p]),
+        ("rt_scalar_value", Value, [c_int, c_void_p]),
+        ("rt_memref_value", Value, [c_int, c_int64, c_void_p]),
         ("rt_call", handle, [handle, values, c_size_t, values, c_size_t, handle]),
         ("rt_value_data", POINTER(c_float), [values]),
         ("rt_value_release", None, [values]),
@@ -80,7 +80,7 @@ def main() -> None:
         data = (c_float * 3)(1, 2, 3)
         x = Vector(data, data, 0, len(data), 1)
         arguments = (Value * 2)(
-            library.rt_memref(RT_F32, 1, byref(x)), library.rt_scalar(RT_F32, byref(c_float(2.5)))
+            library.rt_memref_value(RT_F32, 1, byref(x)), library.rt_scalar_value(RT_F32, byref(c_float(2.5)))
         )
         check(library.rt_call(scale, arguments, 2, result, 1, None))
         print(library.rt_value_data(result)[: len(data)])

@@ -59,9 +59,9 @@ const rt_function *ourFunction() {
 
 void checkedCall(benchmark::State &state) {
   Operands operands;
-  std::array args{rt_memref(RT_F32, 1, &operands.a.descriptor),
-                  rt_memref(RT_F32, 1, &operands.b.descriptor),
-                  rt_memref(RT_F32, 1, &operands.sum.descriptor)};
+  std::array args{rt_memref_value(RT_F32, 1, &operands.a.descriptor),
+                  rt_memref_value(RT_F32, 1, &operands.b.descriptor),
+                  rt_memref_value(RT_F32, 1, &operands.sum.descriptor)};
   const rt_function *function = ourFunction();
   measure(state, operands, [&] {
     return rt_call(function, args.data(), args.size(), nullptr, 0, nullptr) == nullptr;

@@ -7,7 +7,8 @@ y = module["name"](x, 3)
 import functools
 import os
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from . import _core, _foreign
 from ._context import Context, Device, Imports, Source
@@ -16,11 +17,12 @@ from ._errors import Code, CompileWarning, Error
 from ._module import Module, ProfileEntry
 from ._parameter import Parameter
 from ._sparse import Sparse
-from ._tuning import Check, Output, Timing, bench, check
+from ._tuning import Check, Comparison, Timing, bench, check
 
 __all__ = [
     "Check",
     "Code",
+    "Comparison",
     "CompileWarning",
     "Context",
     "Device",
@@ -29,7 +31,6 @@ __all__ = [
     "Function",
     "Module",
     "Option",
-    "Output",
     "Parameter",
     "Pending",
     "ProfileEntry",
@@ -45,13 +46,15 @@ __all__ = [
     "export_mlir",
     "load",
     "mlir_version",
+    "native_context",
     "options",
     "to_device",
 ]
 __version__: str = _core.version
 
 
-class Option(NamedTuple):
+@dataclass(frozen=True)
+class Option:
     """A row of the option table. Its key is a keyword wherever its phase applies."""
 
     key: str
@@ -139,6 +142,11 @@ def backend_problems() -> list[str]:
 def to_device(array: object, device: str) -> DeviceArray:
     """A copy of an array, from the host or any device, that calls take with no further copy."""
     return _shared_context().to_device(array, device)
+
+
+def native_context(device: str) -> int | None:
+    """The vendor's context in which to make a queue for `stream`; None if any stream will do."""
+    return _shared_context().native_context(device)
 
 
 def mlir_version() -> str:

@@ -100,6 +100,10 @@ class Context:
         """See `libruntime.to_device`."""
         return self._handle.to_device(array, device)
 
+    def native_context(self, device: str) -> int | None:
+        """See `libruntime.native_context`. It is valid as long as this context."""
+        return self._handle.native_context(device)
+
     def _on_linalg(
         self,
         step: Callable[[str | bytes, dict[str, Any]], _Result],

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from . import _core
 from ._errors import Error, FunctionNotFoundError
 
 
-class ProfileEntry(NamedTuple):
+@dataclass(frozen=True)
+class ProfileEntry:
     """A kernel, loop or copy. Work that was not counted is zero."""
 
     name: str

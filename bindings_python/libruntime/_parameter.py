@@ -1,6 +1,6 @@
 """The type of an argument or a result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -24,7 +24,7 @@ class Parameter:
     """A tensor that is updated in place when it is also given as `out`."""
     consumed: bool
     """A memref that the function frees."""
-    encoding: Encoding | None = None
+    _encoding: Encoding | None = field(default=None, repr=False)
     """Of a sparse tensor, for `Sparse.validated`."""
 
     def __str__(self) -> str:

@@ -122,9 +122,9 @@ class Sparse:
         """
         if like is None:
             return self._converted(self._parts.encoding.canonical())
-        if like.encoding is None:
+        if like._encoding is None:
             raise Error(f"{like} is not a sparse tensor")
-        return self._converted(like.encoding, like.dtype)
+        return self._converted(like._encoding, like.dtype)
 
     def to_dense(self) -> Array:
         levels = tuple(Level(DENSE, 0, dimension) for dimension in range(len(self.shape)))

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,8 @@ _MISMATCH_STATUS = 1
 _CODES = {2: Code.INVALID_ARGUMENT, 3: Code.COMPILE, 4: Code.CHECK, 5: Code.IO, 6: Code.LIMIT}
 
 
-class Output(NamedTuple):
+@dataclass(frozen=True)
+class Comparison:
     """A result or a written argument, compared with the reference's."""
 
     name: str
@@ -41,7 +42,7 @@ class Check:
     """True if all outputs agree."""
 
     agrees: bool
-    outputs: tuple[Output, ...]
+    outputs: tuple[Comparison, ...]
     report: str
     """What `rt check` prints."""
 
@@ -59,6 +60,7 @@ class Timing:
     calls: int
     median: float
     fastest: float
+    slowest: float
     parts: tuple[ProfileEntry, ...]
     """Means for one call: the slowest first, and last the time outside all of them."""
 
@@ -71,7 +73,7 @@ def check(source: Source, *arguments: object, function: str | None = None, **opt
     """
     found = _run("check", source, arguments, {"function": function, **options})
     outputs = tuple(
-        Output(each["name"], each["agrees"], float(each["largest_difference"]), each["summary"])
+        Comparison(each["name"], each["agrees"], float(each["largest_difference"]), each["summary"])
         for each in found["outputs"]
     )
     return Check(found["agrees"], outputs, found["report"])
@@ -87,7 +89,7 @@ def bench(
     """
     found = _run("bench", source, arguments, {"function": function, **options})
     parts = tuple(ProfileEntry(**part) for part in found["parts"])
-    return Timing(found["calls"], found["median"], found["fastest"], parts)
+    return Timing(found["calls"], found["median"], found["fastest"], found["slowest"], parts)
 
 
 def _run(command: str, source: Source, arguments: Sequence[object], options: dict[str, Any]) -> Any:

@@ -171,7 +171,7 @@ rt_value describe(PyArrayObject *array, std::pmr::memory_resource &arena) {
   void *descriptor =
       arena.allocate(sizeof(rt_memref_header) + 2 * sizeof(int64_t) * rank, alignof(int64_t));
   new (descriptor) rt_memref_header{PyArray_DATA(array), PyArray_DATA(array), 0};
-  rt_value value = rt_memref(type, rank, descriptor);
+  rt_value value = rt_memref_value(type, rank, descriptor);
   for (int i = 0; i < rank; ++i) {
     rt_memref_sizes(value.as.memref)[i] = PyArray_DIM(array, i);
     rt_memref_strides(value.as.memref)[i] = PyArray_STRIDE(array, i) / PyArray_ITEMSIZE(array);
@@ -183,8 +183,8 @@ rt_value describe(PyArrayObject *array, std::pmr::memory_resource &arena) {
 
 rt_value copyToOwnedValue(PyArrayObject *array, rt_context *context) {
   rt_value value{};
-  check(rt_value_allocate(context, elementTypeOf(array), PyArray_NDIM(array), PyArray_DIMS(array),
-                          &value));
+  check(rt_value_allocate(context, nullptr, elementTypeOf(array), PyArray_NDIM(array),
+                          PyArray_DIMS(array), &value));
   try {
     copyInto(arrayIn(borrowArray(value)), array);
   } catch (...) {

@@ -245,9 +245,9 @@ private:
 
 Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
     : module(std::move(module)), handle(handle) {
-  while (const rt_parameter *parameter = rt_function_argument(handle, arguments.size()))
+  while (const rt_parameter *parameter = rt_function_argument_at(handle, arguments.size()))
     arguments.push_back(parameter);
-  while (const rt_parameter *parameter = rt_function_result(handle, results.size()))
+  while (const rt_parameter *parameter = rt_function_result_at(handle, results.size()))
     results.push_back(parameter);
 }
 

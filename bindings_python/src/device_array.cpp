@@ -43,8 +43,8 @@ DeviceArray DeviceArray::copyOf(nb::handle source, rt_context *context, const rt
     raise(RT_ERROR_INVALID_ARGUMENT, mismatch.message("to_device", "an array of numbers"));
   }
   rt_value allocated{};
-  check(rt_value_allocate_on(context, device, rt_element_type(from.element_type),
-                             from.as.memref.rank, rt_memref_sizes(from.as.memref), &allocated));
+  check(rt_value_allocate(context, device, rt_element_type(from.element_type), from.as.memref.rank,
+                          rt_memref_sizes(from.as.memref), &allocated));
   DeviceArray copy(allocated);
   copyValue(from, *copy.value_);
   return copy;
@@ -79,7 +79,7 @@ nb::object DeviceArray::toDlpack(nb::handle stream, nb::handle maxVersion, nb::h
 
 void DeviceArray::define(nb::module_ &module) {
   auto deviceName = [](const DeviceArray &self) {
-    return toStr(self.value_->device ? rt_device_name(self.value_->device) : "cpu");
+    return toStr(rt_device_name(self.value_->device));
   };
   nb::class_<DeviceArray>(module, "DeviceArray", "An array in a device's memory.")
       .def_prop_ro("shape", &DeviceArray::shape)

@@ -30,7 +30,7 @@ rt_value valueOf(const dlpack::Tensor &tensor, rt_element_type type,
                  std::pmr::memory_resource &arena) {
   void *descriptor = arena.allocate(dlpack::descriptorBytes(tensor), alignof(int64_t));
   dlpack::describe(tensor, descriptor);
-  return rt_memref(type, tensor.rank, descriptor);
+  return rt_memref_value(type, tensor.rank, descriptor);
 }
 
 bool isTorchType(nb::handle type) { return nb::hasattr(type, "is_neg"); }

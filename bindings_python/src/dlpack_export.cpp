@@ -69,7 +69,7 @@ nb::object toCapsule(const std::shared_ptr<rt_value> &value, nb::handle stream, 
 nb::tuple dlpackDeviceOf(const rt_value &value) {
   // An empty view, since that waits for nothing.
   RT_MEMREF(char, 1) nothing{nullptr, nullptr, 0, {0}, {1}};
-  rt_value empty = rt_memref(RT_I8, 1, &nothing);
+  rt_value empty = rt_memref_value(RT_I8, 1, &nothing);
   empty.device = value.device;
   dlpack::ManagedTensor *view = exportView(empty, nullptr);
   const dlpack::Device device = view->tensor.device;

@@ -24,6 +24,11 @@ struct Module {
   bool hasEnqueued = false;
 };
 
+/// What Python holds of a module.
+struct ModuleRef {
+  std::shared_ptr<Module> module;
+};
+
 struct Function {
   Function(std::shared_ptr<Module> module, const rt_function *handle);
 
@@ -37,5 +42,8 @@ struct Function {
   const rt_function *handle;
   std::vector<const rt_parameter *> arguments, results;
 };
+
+/// `_core.Module` and `Function`.
+void defineModule(nb::module_ &module);
 
 } // namespace rt::python

@@ -65,6 +65,13 @@ OptionsPtr toOptions(const nb::dict &keywords) {
   return options;
 }
 
+nb::list listOptions() {
+  nb::list options;
+  while (const rt_option_info *row = rt_option_at(options.size()))
+    options.append(nb::make_tuple(row->key, row->phase, row->type, row->default_value, row->help));
+  return options;
+}
+
 std::string toName(nb::handle name) {
   std::string text = optionText(name);
   if (text.find('\0') != std::string::npos)

@@ -25,4 +25,7 @@ struct HostStream {
 /// The bytes of a name, which the C ABI would cut short at a zero.
 std::string toName(nb::handle name);
 
+/// The option table, as tuples.
+nb::list listOptions();
+
 } // namespace rt::python

@@ -162,7 +162,7 @@ rt_value toScalar(nb::handle object, const rt_parameter &parameter) {
 rt_value toPointer(nb::handle object) {
   try {
     nb::object address = fromPackage("libruntime._imports", "address_of")(object);
-    return rt_pointer(PyLong_AsVoidPtr(address.ptr()));
+    return rt_pointer_value(PyLong_AsVoidPtr(address.ptr()));
   } catch (nb::python_error &error) {
     if (!error.matches(PyExc_ValueError))
       throw;

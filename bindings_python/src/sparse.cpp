@@ -95,7 +95,7 @@ nb::object partsOf(nb::handle owner) {
   auto view = [&](const void *data, rt_element_type type, int64_t count, int64_t stride) {
     auto *first = static_cast<char *>(const_cast<void *>(data));
     RT_MEMREF(char, 1) descriptor{first, first, 0, {count}, {std::max<int64_t>(stride, 1)}};
-    rt_value array = rt_memref(type, 1, &descriptor);
+    rt_value array = rt_memref_value(type, 1, &descriptor);
     array.flags = data == tensor.values ? 0 : RT_VALUE_READ_ONLY;
     nb::object viewed = borrowArray(array);
     setBase(viewed, nb::borrow(owner));

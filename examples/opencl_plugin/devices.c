@@ -79,7 +79,7 @@ rt_code describe_device(int32_t index, rt_backend_device_info *info, rt_backend_
   if (code != RT_OK)
     return code;
   size_t threads = 0, sizes[3];
-  TRY(clGetDeviceInfo, id, CL_DEVICE_NAME, sizeof info->name, info->name, NULL);
+  TRY(clGetDeviceInfo, id, CL_DEVICE_NAME, sizeof info->description, info->description, NULL);
   TRY(clGetDeviceInfo, id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &info->memory_bytes, NULL);
   TRY(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong),
       &info->max_workgroup_memory_bytes, NULL);

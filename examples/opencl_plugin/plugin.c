@@ -28,7 +28,7 @@ static rt_code allocate(rt_backend_device *device, size_t size, void **out,
   return *out ? RT_OK : fail(why, RT_ERROR_OUT_OF_MEMORY, "clSVMAlloc failed for %zu bytes", size);
 }
 
-static rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
+static rt_code deallocate(rt_backend_device *device, void *memory, rt_backend_message *why) {
   (void)why;
   clSVMFree(device->context, memory);
   return RT_OK;
@@ -104,7 +104,7 @@ const rt_backend *rt_backend_entry(void) {
       .open_device = open_device,
       .close_device = close_device,
       .allocate = allocate,
-      .release = release,
+      .deallocate = deallocate,
       .load_image = load_image,
       .unload_image = unload_image,
       .find_kernel = find_kernel,

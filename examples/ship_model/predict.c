@@ -22,7 +22,7 @@ int main(int argc, char **argv) {
   }
   RT_MEMREF(float, 1) in = {features, features, 0, {FEATURES}, {1}};
   RT_MEMREF(float, 1) out = {shares, shares, 0, {CLASSES}, {1}};
-  rt_value argument = rt_memref(RT_F32, 1, &in), result = rt_memref(RT_F32, 1, &out);
+  rt_value argument = rt_memref_value(RT_F32, 1, &in), result = rt_memref_value(RT_F32, 1, &out);
 
   rt_context *context = NULL;
   rt_module *module = NULL;

@@ -1,8 +1,9 @@
 /* What a backend gives libruntime so that kernels run on its devices.
  *
  * A plugin is a shared library that exports `rt_backend_entry`. It needs no library of ours. The
- * built-in backends use this same table. Structs start with their size as their writer saw it, and
- * only grow at the end. */
+ * built-in backends use this same table. A struct that starts with its size, as its writer saw it,
+ * may grow at the end; the others never change. A pointer that a function is given is valid during
+ * that call only, unless its comment says otherwise. */
 #ifndef RUNTIME_BACKEND_H
 #define RUNTIME_BACKEND_H
 
@@ -28,8 +29,8 @@ typedef struct rt_backend_message {
 } rt_backend_message;
 
 typedef struct rt_backend_device_info {
-  size_t struct_size; /* set by the caller, which zeroes the rest */
-  char name[256];
+  size_t struct_size;    /* set by the caller, which zeroes the rest */
+  char description[256]; /* what its driver calls it */
   char image_format[32]; /* "hsaco", "ptx" or "spirv" */
   char architecture[64]; /* "gfx942"; may be empty if the format is portable */
   uint64_t memory_bytes;
@@ -83,8 +84,9 @@ typedef struct rt_backend {
   /* Device memory, aligned to 64 bytes. `size` is not zero. */
   rt_code (*allocate)(rt_backend_device *device, size_t size, void **out, rt_backend_message *why);
   /* After all work that uses it has been waited for. */
-  rt_code (*release)(rt_backend_device *device, void *memory, rt_backend_message *why);
+  rt_code (*deallocate)(rt_backend_device *device, void *memory, rt_backend_message *why);
 
+  /* `build_flags` are for the driver's compiler, and may be empty. */
   rt_code (*load_image)(rt_backend_device *device, const void *bytes, size_t size,
                         const char *build_flags, rt_backend_image **out, rt_backend_message *why);
   rt_code (*unload_image)(rt_backend_image *image, rt_backend_message *why);
@@ -131,7 +133,7 @@ typedef struct rt_backend {
   /* The host's memory, pinned so that a copy to or from it does not block. Both or neither. */
   rt_code (*allocate_pinned)(rt_backend_device *device, size_t size, void **out,
                              rt_backend_message *why);
-  rt_code (*release_pinned)(rt_backend_device *device, void *memory, rt_backend_message *why);
+  rt_code (*deallocate_pinned)(rt_backend_device *device, void *memory, rt_backend_message *why);
 
   /* A queue whose work goes onto `stream`, the vendor's handle of one that the host made; null is
    * the vendor's default stream, if it has one. It fails with RT_ERROR_INVALID_ARGUMENT for a
@@ -139,8 +141,8 @@ typedef struct rt_backend {
    * may be gone by then. */
   rt_code (*adopt_queue)(rt_backend_device *device, void *stream, rt_backend_queue **out,
                          rt_backend_message *why);
-  /* The vendor's context in which the host must make such a stream, if it cannot find that alone.
-   */
+  /* The vendor's context in which the host must make such a stream, if it has no other way to get
+   * that. It belongs to the device. */
   void *(*native_context)(rt_backend_device *device);
 
   /* The DLDeviceType under which other libraries share device addresses with this backend, and

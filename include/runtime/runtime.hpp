@@ -3,6 +3,9 @@
 //   libruntime::Context context;
 //   auto results = context.compile(source)["scale"](libruntime::Value::view(data, {2, 3}), 0.5f);
 //   const float *y = results[0].data<float>();
+//
+// Ownership and thread safety are those of runtime.h: any number of threads may use an object's
+// const members at once. Each class's `get()` lends the C handle that it owns.
 #ifndef RUNTIME_RUNTIME_HPP
 #define RUNTIME_RUNTIME_HPP
 
@@ -72,9 +75,9 @@ public:
   /// Takes over what `value` owns.
   explicit Value(const rt_value &value) : value_(value) {}
   template <typename T, std::enable_if_t<kElementType<T> != RT_TYPE_NONE, int> = 0>
-  Value(T scalar) : value_(rt_scalar(kElementType<T>, &scalar)) {}
+  Value(T scalar) : value_(rt_scalar_value(kElementType<T>, &scalar)) {}
 
-  static Value pointer(void *address) { return Value(rt_pointer(address)); }
+  static Value pointer(void *address) { return Value(rt_pointer_value(address)); }
 
   /// A view of a sparse tensor whose values are of type T. `tensor` must outlive it.
   template <typename T>
@@ -93,8 +96,8 @@ public:
     value.descriptor_.resize(sizeof(rt_memref_header) / sizeof(int64_t) + 2 * sizes.size());
     rt_memref_header header{const_cast<Element *>(first), const_cast<Element *>(first), 0};
     std::memcpy(value.descriptor_.data(), &header, sizeof header);
-    value.value_ = rt_memref(kElementType<Element>, static_cast<int64_t>(sizes.size()),
-                             value.descriptor_.data());
+    value.value_ = rt_memref_value(kElementType<Element>, static_cast<int64_t>(sizes.size()),
+                                   value.descriptor_.data());
     value.value_.flags = std::is_const_v<T> ? RT_VALUE_READ_ONLY : 0;
     uint64_t rowMajor = 1;
     for (size_t dim = sizes.size(); dim-- > 0; rowMajor *= static_cast<uint64_t>(sizes[dim])) {
@@ -211,6 +214,7 @@ private:
   std::vector<int64_t> descriptor_;
 };
 
+/// Settings by key, as `rt_option_at` lists them. What it is given to keeps a copy.
 class Options {
 public:
   /// It may run on several threads at once. What it throws becomes the call's error.
@@ -375,8 +379,8 @@ public:
   size_t argumentCount() const { return rt_function_argument_count(get()); }
   size_t resultCount() const { return rt_function_result_count(get()); }
   /// Null past the last.
-  const rt_parameter *argument(size_t index) const { return rt_function_argument(get(), index); }
-  const rt_parameter *result(size_t index) const { return rt_function_result(get(), index); }
+  const rt_parameter *argument(size_t index) const { return rt_function_argument_at(get(), index); }
+  const rt_parameter *result(size_t index) const { return rt_function_result_at(get(), index); }
   const rt_function *get() const { return handle_.get(); }
 
 private:
@@ -410,6 +414,7 @@ inline void appendText(void *text, const char *bytes, size_t size) {
 }
 } // namespace detail
 
+/// Its copies share one loaded module, which may outlive its Context.
 class Module {
 public:
   /// Takes over `handle`.
@@ -452,6 +457,7 @@ private:
   std::shared_ptr<rt_module> handle_;
 };
 
+/// Threads, compiler processes, devices and default options.
 class Context {
 public:
   explicit Context(const Options &defaults = {}) : onWarning_(defaults.onWarning_) {
@@ -482,11 +488,11 @@ public:
     return make(rt_load_file, path.c_str(), options.get());
   }
 
-  /// The IR after `stage`, or the "llvm" or "asm" text.
-  std::string dump(std::string_view source, const std::string &stage,
+  /// The IR after a stage, or the "llvm" or "asm" text.
+  std::string dump(std::string_view source, const std::string &after,
                    const Options &options = {}) const {
     std::string text;
-    check(rt_dump(get(), source.data(), source.size(), options.get(), stage.c_str(),
+    check(rt_dump(get(), source.data(), source.size(), after.c_str(), options.get(),
                   detail::appendText, &text));
     return text;
   }
@@ -495,13 +501,13 @@ public:
   Value allocate(rt_element_type type, const std::vector<int64_t> &sizes,
                  const rt_device *device = nullptr) const {
     Value value;
-    check(rt_value_allocate_on(get(), device, type, static_cast<int64_t>(sizes.size()),
-                               sizes.data(), &value.get()));
+    check(rt_value_allocate(get(), device, type, static_cast<int64_t>(sizes.size()), sizes.data(),
+                            &value.get()));
     return value;
   }
 
   /// A copy of a sparse tensor that calls need not validate, in `encoding` or else in its own.
-  Value convert(const Value &tensor, const rt_sparse *encoding = nullptr) const {
+  Value convertSparse(const Value &tensor, const rt_sparse *encoding = nullptr) const {
     Value value;
     check(rt_sparse_convert(get(), &tensor.get(), encoding, &value.get()));
     return value;
@@ -518,6 +524,13 @@ public:
     const rt_device *found = nullptr;
     check(rt_device_find(get(), name.c_str(), &found));
     return found;
+  }
+  /// For each backend that has no device, its name and why.
+  std::vector<std::string> backendProblems() const {
+    std::vector<std::string> all;
+    while (const char *problem = rt_backend_problem_at(get(), all.size()))
+      all.emplace_back(problem);
+    return all;
   }
 
   rt_context *get() const { return handle_.get(); }

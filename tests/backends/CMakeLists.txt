@@ -44,6 +44,18 @@ rt_conformance_test(rocm $<TARGET_FILE:test_hip>)
 rt_conformance_test(level_zero $<TARGET_FILE:test_level_zero>)
 rt_conformance_test(opencl $<TARGET_FILE:test_opencl_layer> $<TARGET_FILE:rt_opencl>)
 
+# The same devices from above, through the public ABI.
+add_executable(enqueued_calls enqueued_calls.c)
+set_target_properties(enqueued_calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(enqueued_calls PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(enqueued_calls PRIVATE runtime)
+foreach(backend rocm level_zero cuda)
+  add_test(NAME conformance.${backend}.calls COMMAND ${PROJECT_SOURCE_DIR}/tests/with-test-gpus
+           $<TARGET_FILE:enqueued_calls> ${backend}:0)
+  set_tests_properties(conformance.${backend}.calls PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
+                       ENVIRONMENT RT_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()
+
 # Another backend joins from beside its test GPU, by the two functions above.
 file(GLOB others CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/gpus/*/conformance.cmake)
 foreach(other ${others})

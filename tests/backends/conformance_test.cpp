@@ -9,7 +9,7 @@ namespace {
 TEST_F(Backend, DescribesItsDevices) {
   EXPECT_GE(deviceCount, testGpu ? 2 : 1);
   const rt_backend_device_info &info = session.info;
-  EXPECT_STRNE(info.name, "");
+  EXPECT_STRNE(info.description, "");
   EXPECT_EQ(std::string(info.architecture).find(':'), std::string::npos);
   EXPECT_GT(info.memory_bytes, 0U);
   EXPECT_GE(info.max_workgroup_memory_bytes, 16384U);

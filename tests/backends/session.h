@@ -61,7 +61,7 @@ public:
   int64_t *allocate(size_t count) {
     void *memory = nullptr;
     call(backend_.allocate, device, count * sizeof(int64_t), &memory);
-    undo_.emplace_back([this, memory] { call(backend_.release, device, memory); });
+    undo_.emplace_back([this, memory] { call(backend_.deallocate, device, memory); });
     return static_cast<int64_t *>(memory);
   }
 
@@ -71,7 +71,7 @@ public:
       return hostMemory_.emplace_back(count).data();
     void *memory = nullptr;
     call(backend_.allocate_pinned, device, count * sizeof(int64_t), &memory);
-    undo_.emplace_back([this, memory] { call(backend_.release_pinned, device, memory); });
+    undo_.emplace_back([this, memory] { call(backend_.deallocate_pinned, device, memory); });
     return static_cast<int64_t *>(memory);
   }
 

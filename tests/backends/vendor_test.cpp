@@ -111,6 +111,18 @@ TEST_F(Backend, LeavesHipsCurrentDeviceAlone) {
   vendor("hipSetDevice", 0);
 }
 
+TEST_F(Backend, LeavesNoErrorForTheHostsHipToFind) {
+  if (!isBackend("rocm"))
+    GTEST_SKIP();
+  constexpr size_t kTooMany = size_t{1} << 50;
+  void *memory = nullptr;
+  const int status = vendor("hipMalloc", &memory, kTooMany);
+  ASSERT_NE(status, 0);
+  ASSERT_EQ(vendor("hipGetLastError"), status);
+  EXPECT_TRUE(failureOf([&] { session.allocate(kTooMany); }));
+  EXPECT_EQ(vendor("hipGetLastError"), 0);
+}
+
 TEST_F(Backend, ReportsAKernelThatLeavesItsMemory) {
   if (!isBackend("rocm") || !testGpu)
     GTEST_SKIP() << "only the interpreter sees each access";

@@ -26,7 +26,7 @@ check(rt_compile(context, source, strlen(source), NULL, &module));
 check(rt_module_find(module, "main", &function));
 float x_data[] = {1, 2, 3, 4, 5, 6, 7, 8};
 RT_MEMREF(float, 2) x = {x_data, x_data, 0, {2, 4}, {4, 1}};
-rt_value args[] = {rt_memref(RT_F32, 2, &x)}, result = {0};
+rt_value args[] = {rt_memref_value(RT_F32, 2, &x)}, result = {0};
 """
 
 # The test GPUs end a process that leaks, so what the fragment has not shadowed is freed.

@@ -64,7 +64,7 @@ TEST(Arguments, BrokenValuesAreRefused) {
   EXPECT_REFUSED(gemm(1.f, Value::view<float>(nullptr, {1, 64})), "data pointer is null");
   EXPECT_REFUSED(gemm(1.f, Value::view(floats.data(), {INT64_MAX, 64})), "address space");
   EXPECT_REFUSED(gemm(1.f, Value::view(floats.data(), {2, 64}, {INT64_MIN, 1})), "address space");
-  EXPECT_REFUSED(gemm(1.f, Value(rt_memref(RT_F32, 2, nullptr))), "descriptor is null");
+  EXPECT_REFUSED(gemm(1.f, Value(rt_memref_value(RT_F32, 2, nullptr))), "descriptor is null");
 
   auto changed = [&](auto change) {
     Value value = Value::view(floats.data(), {1, 64});
@@ -90,7 +90,7 @@ TEST(Arguments, ScalarsFollowTheRulesForSigns) {
   EXPECT_REFUSED(module["index"](5), "expected index, got a scalar i32");
   EXPECT_EQ(module["pointer"](Value::pointer(&module))[0].get().as.pointer, &module);
   uint8_t two = 2;
-  EXPECT_EQ(module["widen"](Value(rt_scalar(RT_BOOL, &two)))[0].scalar<int32_t>(), 1);
+  EXPECT_EQ(module["widen"](Value(rt_scalar_value(RT_BOOL, &two)))[0].scalar<int32_t>(), 1);
 }
 
 TEST(Arguments, AnyViewIsReadAndWritten) {

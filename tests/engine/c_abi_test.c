@@ -13,11 +13,17 @@ static void null_handles_are_harmless(rt_context *context) {
   FAILS(rt_module_find(NULL, "f", &function), RT_ERROR_INVALID_ARGUMENT, "null");
   FAILS(rt_call(NULL, NULL, 0, NULL, 0, NULL), RT_ERROR_INVALID_ARGUMENT, "null");
   FAILS(rt_options_set(NULL, "threads", "1"), RT_ERROR_INVALID_ARGUMENT, "null");
-  FAILS(rt_value_allocate(context, RT_F32, 2, huge, &value), RT_ERROR_OUT_OF_MEMORY, "larger");
-  FAILS(rt_value_allocate(context, RT_TYPE_NONE, 0, NULL, &value), RT_ERROR_INVALID_ARGUMENT,
+  FAILS(rt_value_allocate(context, NULL, RT_F32, 2, huge, &value), RT_ERROR_OUT_OF_MEMORY,
+        "larger");
+  FAILS(rt_value_allocate(context, NULL, RT_TYPE_NONE, 0, NULL, &value), RT_ERROR_INVALID_ARGUMENT,
         "type");
-  EXPECT(!rt_function_argument(NULL, 0) && !rt_module_function_at(NULL, 0) && !rt_value_data(NULL));
+  EXPECT(!rt_function_argument_at(NULL, 0) && !rt_module_function_at(NULL, 0) &&
+         !rt_value_data(NULL));
+  FAILS(rt_pending_wait(NULL, NULL), RT_ERROR_INVALID_ARGUMENT, "null");
+  EXPECT(strcmp(rt_device_name(NULL), "cpu") == 0);
+  EXPECT(rt_device_memory(NULL) == rt_device_memory(rt_device_at(context, 0)));
   SUCCEEDS(rt_frame_end(NULL));
+  rt_pending_destroy(NULL);
   rt_value_release(NULL);
   rt_module_destroy(NULL);
   rt_options_destroy(NULL);
@@ -31,7 +37,7 @@ static void a_wrong_rank_costs_one_call(rt_context *context, const char *path,
   RT_MEMREF(float, 4) wrong = {x, x, 0, {1, 1, 1, 2}, {2, 2, 2, 1}};
   RT_MEMREF(float, 3) input = {x, x, 0, {1, 1, 2}, {2, 2, 1}};
   RT_MEMREF(float, 3) weights = {w, w, 0, {1, 1, 3}, {3, 3, 1}};
-  rt_value args[] = {rt_memref(RT_F32, 4, &wrong), rt_memref(RT_F32, 3, &weights)};
+  rt_value args[] = {rt_memref_value(RT_F32, 4, &wrong), rt_memref_value(RT_F32, 3, &weights)};
   rt_value result = {0};
   rt_options *options;
   rt_module *module;
@@ -47,7 +53,7 @@ static void a_wrong_rank_costs_one_call(rt_context *context, const char *path,
   FAILS(error, RT_ERROR_CHECK, "rank 4");
   EXPECT(result.kind == RT_VALUE_NONE);
 
-  args[0] = rt_memref(RT_F32, 3, &input);
+  args[0] = rt_memref_value(RT_F32, 3, &input);
   SUCCEEDS(rt_call(function, args, 2, &result, 1, NULL));
   rt_module_destroy(module);
   const float *y = rt_value_data(&result);

@@ -36,7 +36,7 @@ static rt_value read_argument(rt_context *context, const char *type_name, char *
     sizes[rank++] = strtoll(size, NULL, 10);
 
   rt_value value;
-  check(rt_value_allocate(context, type, rank, sizes, &value));
+  check(rt_value_allocate(context, NULL, type, rank, sizes, &value));
   FILE *file = fopen(path, "rb");
   if (!file || fread(rt_value_data(&value), 1, byte_count(&value), file) != byte_count(&value))
     check(rt_error_create(RT_ERROR_IO, path));

@@ -73,7 +73,7 @@ static rt_error *multiply(const rt_function *spmm, rt_value a) {
   for (int i = 0; i < COLUMNS * WIDTH; ++i)
     b[i / WIDTH][i % WIDTH] = (float)(i % 13 - 6);
   RT_MEMREF(float, 2) dense = {b[0], b[0], 0, {COLUMNS, WIDTH}, {WIDTH, 1}};
-  rt_value arguments[] = {a, rt_memref(RT_F32, 2, &dense)}, result = {0};
+  rt_value arguments[] = {a, rt_memref_value(RT_F32, 2, &dense)}, result = {0};
   rt_error *error = rt_call(spmm, arguments, 2, &result, 1, NULL);
   for (int i = 0; !error && i < ROWS * WIDTH; ++i) {
     float expected = 0;
@@ -91,7 +91,8 @@ static void spmm_matches(rt_context *context, const rt_function *spmm, int step)
   rt_sparse a = describe(levels, sizes, fill(step), 0);
   rt_value given = rt_sparse_value(RT_F32, &a), validated, by_columns;
   SUCCEEDS(multiply(spmm, given));
-  SUCCEEDS(rt_sparse_convert(context, &given, rt_function_argument(spmm, 0)->encoding, &validated));
+  SUCCEEDS(
+      rt_sparse_convert(context, &given, rt_function_argument_at(spmm, 0)->encoding, &validated));
   SUCCEEDS(multiply(spmm, validated));
 
   const rt_sparse_level csc_levels[] = {{.format = RT_LEVEL_DENSE, .dimension = 1},
@@ -127,7 +128,7 @@ static void mistakes_are_errors(rt_context *context, const rt_function *spmm) {
   REFUSED(a.levels = NULL, "a level or two for each dimension");
   REFUSED(sizes[1] = 81, "dimension 1 is 81, not 80");
   FAILS(multiply(spmm, rt_sparse_value(RT_F32, NULL)), RT_ERROR_INVALID_ARGUMENT, "null");
-  FAILS(multiply(spmm, rt_pointer(&a)), RT_ERROR_INVALID_ARGUMENT, "got a pointer");
+  FAILS(multiply(spmm, rt_pointer_value(&a)), RT_ERROR_INVALID_ARGUMENT, "got a pointer");
   EXPECT(rt_function_unchecked_entry(spmm) == NULL);
 }
 

@@ -3,12 +3,14 @@
 import ctypes
 import gc
 import os
+import random
 import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import host_streams
 import libruntime as rt
 
 SOURCE = """
@@ -26,6 +28,17 @@ func.func @first(%x: tensor<?xi32>) -> (i32, tensor<?xi32>) {
   %zero = arith.constant 0 : index
   %first = tensor.extract %y[%zero] : tensor<?xi32>
   return %first, %y : i32, tensor<?xi32>
+}
+func.func @mix(%x: tensor<?xi32>, %y: tensor<?xi32>) -> tensor<?xi32> {
+  %twice = arith.addi %x, %x : tensor<?xi32>
+  %thrice = arith.addi %twice, %x : tensor<?xi32>
+  %z = arith.subi %thrice, %y : tensor<?xi32>
+  return %z : tensor<?xi32>
+}
+func.func @accumulate(%sum: memref<?xi32>, %x: tensor<?xi32>) {
+  %buffer = bufferization.to_buffer %x read_only : tensor<?xi32> to memref<?xi32>
+  linalg.add ins(%sum, %buffer : memref<?xi32>, memref<?xi32>) outs(%sum : memref<?xi32>)
+  return
 }
 """
 X = np.arange(1, 71, dtype=np.int32)
@@ -62,23 +75,9 @@ def sharing(device):
 
 
 @pytest.fixture
-def stream(device, driver, sharing):
-    """One that the host has made: its `handle`, and a way to `wait` for it."""
-    handle = ctypes.c_void_p()
-    if device.startswith("rocm"):
-        assert driver.hipStreamCreateWithFlags(ctypes.byref(handle), 1) == 0
-        wait, destroy = driver.hipStreamSynchronize, driver.hipStreamDestroy
-    else:
-        context = ctypes.c_void_p()
-        assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-        assert driver.cuCtxPushCurrent_v2(context) == 0
-        assert driver.cuStreamCreate(ctypes.byref(handle), 1) == 0
-        wait, destroy = driver.cuStreamSynchronize, driver.cuStreamDestroy_v2
-    yield types.SimpleNamespace(handle=handle.value, wait=lambda: wait(handle))
-    assert (wait(handle), destroy(handle)) == (0, 0)
-    if device.startswith("cuda"):
-        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
-        driver.cuDevicePrimaryCtxRelease_v2(0)
+def stream(device, driver):
+    with host_streams.make(device, driver) as stream:
+        yield stream
 
 
 class Tensor:
@@ -176,6 +175,49 @@ def test_threads_pass_pending_results_on(module):
     assert outputs == [stepped(X + i, 3).tolist() for i in range(12)]
 
 
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RT_ASYNC_SEEDS", "2"))))
+def test_any_mix_of_calls_and_streams_acts_as_if_in_order(device, module, driver, stream, seed):
+    """A test GPU runs nothing until it must, so each missing order gives a wrong number."""
+    dice = random.Random(seed)
+    shares = not device.startswith("level_zero")
+    expected = [X * i for i in range(1, 6)]
+    arrays = [rt.to_device(x, device) for x in expected]
+    pending = []
+
+    def argument(i):
+        way = dice.random()
+        if way < 0.15:
+            return expected[i]
+        return Tensor(arrays[i]) if shares and way < 0.3 else arrays[i]
+
+    def run(name, *arguments, **options):
+        options["stream"] = dice.choice([None, None, stream.handle, other.handle])
+        if dice.random() < 0.1:
+            return module[name](*arguments, **options)
+        pending.append(module[name].enqueue(*arguments, **options))
+        del pending[:-3]
+        return pending[-1].results
+
+    with host_streams.make(device, driver) as other:
+        for _ in range(150):
+            i, j, k = (dice.randrange(len(arrays)) for _ in range(3))
+            action = dice.choice(["new", "overwrite", "accumulate"] * 4 + ["read", "poll", "wait"])
+            if action == "new":
+                arrays[k] = run("mix", arrays[i], argument(j))
+                expected[k] = 3 * expected[i] - expected[j]
+            elif action == "overwrite":
+                run("mix", argument(i), argument(j), out=arrays[k])
+                expected[k] = 3 * expected[i] - expected[j]
+            elif action == "accumulate":
+                run("accumulate", arrays[k], argument(i))
+                expected[k] = expected[k] + expected[i]
+            elif action == "read":
+                np.testing.assert_array_equal(arrays[k].numpy(), expected[k])
+            elif pending:
+                (rt.Pending.done if action == "poll" else rt.Pending.wait)(dice.choice(pending))
+        np.testing.assert_array_equal([array.numpy() for array in arrays], expected)
+
+
 def test_each_vendor_call_may_fail(module, driver):
     def run():
         quotient = module["divide"].enqueue(3 * X, X).results
@@ -215,7 +257,12 @@ def test_work_goes_on_the_hosts_stream(module, stream, given):
     np.testing.assert_array_equal(pending.results.numpy(), stepped(X))
 
 
-def test_a_wrong_stream_is_refused(device, module, stream):
+def test_only_level_zero_has_a_context_for_queues(device, driver):
+    assert (rt.native_context(device) is not None) == device.startswith("level_zero")
+    assert rt.native_context("cpu") is None
+
+
+def test_a_wrong_stream_is_refused(device, module, stream, sharing):
     with pytest.raises(rt.Error, match="expected the address of a stream"):
         module["step"](X, stream=object())
     other = rt.load(module.to_bytes(), device.replace(":0", ":1"))
@@ -225,7 +272,7 @@ def test_a_wrong_stream_is_refused(device, module, stream):
 
 
 @pytest.mark.parametrize("versioned", [True, False])
-def test_a_gpu_tensor_is_asked_for_on_the_calls_stream(device, module, stream, versioned):
+def test_a_gpu_tensor_is_asked_for_on_the_calls_stream(device, module, stream, sharing, versioned):
     tensor = Tensor(module["step"].enqueue(X).results, versioned)
     on_stream = rt.load(module.to_bytes(), device, stream=stream.handle)
     results = [
@@ -249,7 +296,7 @@ def test_a_gpu_tensor_is_written_in_place(device, module, sharing):
         module["step"](X, out=Tensor(array, versioned=False))
 
 
-def test_a_consumers_stream_waits_for_the_result(module, driver, stream):
+def test_a_consumers_stream_waits_for_the_result(module, driver, stream, sharing):
     waits = driver.rt_test_gpu_counter(b"waits")
     pending = module["step"].enqueue(X)
     capsule = pending.results.__dlpack__(stream=stream.handle, max_version=(1, 0))

@@ -5,6 +5,8 @@ import os
 import numpy as np
 import pytest
 
+import libruntime as rt
+
 SOURCE = """func.func @main(%a: tensor<9x17xf32>, %b: tensor<17x5xf32>) -> tensor<9x5xf32> {
   %zeros = arith.constant dense<0.0> : tensor<9x5xf32>
   %y = linalg.matmul ins(%a, %b : tensor<9x17xf32>, tensor<17x5xf32>) outs(%zeros : tensor<9x5xf32>) -> tensor<9x5xf32>
@@ -29,3 +31,5 @@ def test_kernels_are_timed_by_the_devices_clock(device, compile_for_gpu):
     module["main"].enqueue(*arguments).wait()
     (kernel,) = [entry for entry in module.take_profile() if entry.flops]
     assert (kernel.calls, kernel.seconds) == (2, pytest.approx(0.002))
+    (kernel,) = [part for part in rt.bench(SOURCE, device=device, seconds=0).parts if part.flops]
+    assert (kernel.calls, kernel.seconds) == (1, pytest.approx(0.001))

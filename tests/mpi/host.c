@@ -15,7 +15,7 @@ static void report(const char *occasion) {
     float *allocated, *aligned;
     int64_t offset, size, stride;
   } descriptor = {numbers, numbers, 0, 3, 1};
-  rt_value argument = rt_memref(RT_F32, 1, &descriptor);
+  rt_value argument = rt_memref_value(RT_F32, 1, &descriptor);
   rt_value result = {0};
   rt_error *error = rt_call(sum_of_buffers, &argument, 1, &result, 1, options);
   if (error) {

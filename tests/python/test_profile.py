@@ -128,7 +128,7 @@ def test_bench_gives_the_means_for_one_call():
 def test_check_is_true_if_all_agrees():
     found = rt.check(LAYER, "random", "random", 5, dynamic_size=5, strict_fp=True, rtol=0)
     assert found
-    assert found.outputs == (rt.Output("result 0", True, 0, "is equal"),)
+    assert found.outputs == (rt.Comparison("result 0", True, 0, "is equal"),)
 
 
 def test_check_finds_the_line_that_differs(tmp_path):

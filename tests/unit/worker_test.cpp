@@ -78,6 +78,13 @@ TEST_F(Worker, TimeIsLimited) {
   EXPECT_NE(kill(frozen, 0), 0);
 }
 
+TEST_F(Worker, TheProgressCallbackCancels) {
+  const std::string source = "hang " + scratch.string();
+  auto stop = [](void *, const char *) { return 1; };
+  EXPECT_THAT(service->run({source, options, "", stop}), isError(RT_ERROR_CANCELLED, "callback"));
+  EXPECT_EQ(outputOf("echo alive"), "alive");
+}
+
 TEST_F(Worker, MemoryIsLimited) {
   options.maxCompileMemory = 200 << 20;
   EXPECT_THAT(run("keep 2000"),

@@ -63,7 +63,7 @@ std::function<void()> DeviceClock::copyOf(size_t bytes) {
   const auto allocate = [&] {
     void *memory = nullptr;
     call(backend_->allocate, device_, bytes, &memory);
-    undo_.emplace_back([this, memory](auto *why) { backend_->release(device_, memory, why); });
+    undo_.emplace_back([this, memory](auto *why) { backend_->deallocate(device_, memory, why); });
     return memory;
   };
   return [this, bytes, from = allocate(), to = allocate()] {

@@ -52,7 +52,7 @@ rt_code describeDevice(int32_t index, rt_backend_device_info *info, rt_backend_m
   int device = 0;
   size_t memory = 0;
   calls.next(driver().deviceGet, &device, index);
-  calls.next(driver().deviceGetName, info->name, int{sizeof info->name - 1}, device);
+  calls.next(driver().deviceGetName, info->description, int{sizeof info->description - 1}, device);
   calls.next(driver().deviceTotalMem, &memory, device);
   info->memory_bytes = memory;
   std::snprintf(info->image_format, sizeof info->image_format, "ptx");
@@ -97,7 +97,7 @@ rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_
   return code;
 }
 
-rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
+rt_code deallocate(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return DriverCalls(why).finish(contextOf(device), driver().memFree,
                                  reinterpret_cast<Address>(memory));
 }
@@ -111,7 +111,7 @@ rt_code allocatePinned(rt_backend_device *device, size_t size, void **out,
   return code;
 }
 
-rt_code releasePinned(rt_backend_device *device, void *memory, rt_backend_message *why) {
+rt_code deallocatePinned(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return DriverCalls(why).finish(contextOf(device), driver().memFreeHost, memory);
 }
 
@@ -124,9 +124,9 @@ rt_backend makeTable() {
   table.open_device = openDevice;
   table.close_device = closeDevice;
   table.allocate = allocate;
-  table.release = release;
+  table.deallocate = deallocate;
   table.allocate_pinned = allocatePinned;
-  table.release_pinned = releasePinned;
+  table.deallocate_pinned = deallocatePinned;
   table.load_image = loadImage;
   table.unload_image = unloadImage;
   table.find_kernel = findKernel;

@@ -61,7 +61,7 @@ Gpu gpuAt(int32_t index) {
 }
 
 void describe(Gpu gpu, rt_backend_device_info &info) {
-  std::snprintf(info.name, sizeof info.name, "%s", propertiesOf(gpu.handle).name);
+  std::snprintf(info.description, sizeof info.description, "%s", propertiesOf(gpu.handle).name);
   std::snprintf(info.image_format, sizeof info.image_format, "spirv");
   // Images are portable but for f64, which the target "dg2" keeps on the host.
   auto features = tagged<ze_device_module_properties_t>(ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
@@ -106,7 +106,7 @@ void *Device::allocatePinned(size_t size) {
   return memory;
 }
 
-void Device::release(void *memory) { loader().zeMemFree(context(), memory); }
+void Device::deallocate(void *memory) { loader().zeMemFree(context(), memory); }
 
 double Device::secondsBetween(uint64_t start, uint64_t end) const {
   uint64_t ticks = end - start;

@@ -27,7 +27,7 @@ public:
   void *allocate(size_t size);
   void *allocatePinned(size_t size);
   /// Of either kind.
-  void release(void *memory);
+  void deallocate(void *memory);
 
   /// From two readings of the clock that stamps events.
   double secondsBetween(uint64_t start, uint64_t end) const;

@@ -59,8 +59,8 @@ rt_code allocatePinned(rt_backend_device *device, size_t size, void **out,
   return guarded(why, [&] { *out = unwrap(device).allocatePinned(size); });
 }
 
-rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
-  return guarded(why, [&] { unwrap(device).release(memory); });
+rt_code deallocate(rt_backend_device *device, void *memory, rt_backend_message *why) {
+  return guarded(why, [&] { unwrap(device).deallocate(memory); });
 }
 
 rt_code loadImage(rt_backend_device *device, const void *bytes, size_t size, const char *buildFlags,
@@ -148,7 +148,7 @@ const rt_backend *table() {
       .open_device = openDevice,
       .close_device = destroy<rt_backend_device>,
       .allocate = allocate,
-      .release = release,
+      .deallocate = deallocate,
       .load_image = loadImage,
       .unload_image = destroy<rt_backend_image>,
       .find_kernel = findKernel,
@@ -165,7 +165,7 @@ const rt_backend *table() {
       .order_after = orderAfter,
       .seconds_between = secondsBetween,
       .allocate_pinned = allocatePinned,
-      .release_pinned = release,
+      .deallocate_pinned = deallocate,
       .adopt_queue = adoptQueue,
       .native_context = nativeContext,
       // Memory belongs to a context, and DLPack's oneAPI tensors are in SYCL's.

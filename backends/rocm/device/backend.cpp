@@ -38,7 +38,7 @@ rt_code describeDevice(int32_t index, rt_backend_device_info *info, rt_backend_m
   HipCalls calls(why);
   alignas(16) char properties[4096] = {}; // larger than any version's struct
   calls.next(hip().getDeviceProperties, properties, index);
-  std::snprintf(info->name, sizeof info->name, "%.255s", properties);
+  std::snprintf(info->description, sizeof info->description, "%.255s", properties);
   std::snprintf(info->image_format, sizeof info->image_format, "hsaco");
   // Features follow the chip, as in "gfx942:sramecc+:xnack-". Our images suit any of them.
   const char *chip = properties + hip().architectureOffset;
@@ -79,7 +79,7 @@ rt_code allocate(rt_backend_device *device, size_t size, void **out, rt_backend_
   return create(indexOf(device), *out, hip().free, why, hip().malloc, size);
 }
 
-rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
+rt_code deallocate(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return destroy(indexOf(device), memory, hip().free, why);
 }
 
@@ -88,7 +88,7 @@ rt_code allocatePinned(rt_backend_device *device, size_t size, void **out,
   return create(indexOf(device), *out, hip().hostFree, why, hip().hostMalloc, size, 0U);
 }
 
-rt_code releasePinned(rt_backend_device *device, void *memory, rt_backend_message *why) {
+rt_code deallocatePinned(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return destroy(indexOf(device), memory, hip().hostFree, why);
 }
 
@@ -147,7 +147,7 @@ const rt_backend *table() {
       .open_device = openDevice,
       .close_device = closeDevice,
       .allocate = allocate,
-      .release = release,
+      .deallocate = deallocate,
       .load_image = loadImage,
       .unload_image = unloadImage,
       .find_kernel = findKernel,
@@ -164,7 +164,7 @@ const rt_backend *table() {
       .order_after = orderAfter,
       .seconds_between = secondsBetween,
       .allocate_pinned = allocatePinned,
-      .release_pinned = releasePinned,
+      .deallocate_pinned = deallocatePinned,
       .adopt_queue = adoptQueue,
       .native_context = nullptr,
       .dlpack_device_type = kDlpackRocm,

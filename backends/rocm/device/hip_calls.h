@@ -31,7 +31,11 @@ public:
   }
 
   void note(const char *function, HipStatus status) {
-    if (status == kHipSuccess || code_ != RT_OK)
+    if (status == kHipSuccess)
+      return;
+    // HIP 7 keeps a failure until it is asked for, so the host would take ours for one of its own.
+    HipLibrary::get().getLastError.address();
+    if (code_ != RT_OK)
       return;
     const char *name = HipLibrary::get().errorName(status);
     std::snprintf(why_->text, sizeof why_->text, "%s failed with %s (%d)", function,

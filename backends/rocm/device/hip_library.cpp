@@ -39,12 +39,13 @@ HipLibrary load() {
   };
   auto bindAll = [&](auto &...functions) { (bind(functions.name, functions.address), ...); };
   bind("hipGetErrorName", hip.errorName);
-  bindAll(hip.getDeviceCount, hip.getDevice, hip.setDevice, hip.getDeviceProperties,
-          hip.deviceGetAttribute, hip.deviceTotalMem, hip.malloc, hip.free, hip.memcpyAsync,
-          hip.moduleLoadData, hip.moduleUnload, hip.moduleGetFunction, hip.moduleLaunchKernel,
-          hip.streamCreateWithFlags, hip.streamDestroy, hip.streamSynchronize, hip.streamWaitEvent,
-          hip.hostMalloc, hip.hostFree, hip.eventCreateWithFlags, hip.eventDestroy, hip.eventRecord,
-          hip.eventQuery, hip.eventSynchronize, hip.eventElapsedTime);
+  bindAll(hip.getLastError, hip.getDeviceCount, hip.getDevice, hip.setDevice,
+          hip.getDeviceProperties, hip.deviceGetAttribute, hip.deviceTotalMem, hip.malloc, hip.free,
+          hip.memcpyAsync, hip.moduleLoadData, hip.moduleUnload, hip.moduleGetFunction,
+          hip.moduleLaunchKernel, hip.streamCreateWithFlags, hip.streamDestroy,
+          hip.streamSynchronize, hip.streamWaitEvent, hip.hostMalloc, hip.hostFree,
+          hip.eventCreateWithFlags, hip.eventDestroy, hip.eventRecord, hip.eventQuery,
+          hip.eventSynchronize, hip.eventElapsedTime);
   if (dlsym(handle, hip.streamGetDevice.name))
     bindAll(hip.streamGetDevice);
   return hip;

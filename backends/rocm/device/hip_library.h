@@ -42,6 +42,7 @@ struct HipLibrary {
   size_t architectureOffset = 0;
 
   const char *(*errorName)(HipStatus) = nullptr;
+  HipFunction<> getLastError{"hipGetLastError"};
   HipFunction<int *> getDeviceCount{"hipGetDeviceCount"};
   HipFunction<int *> getDevice{"hipGetDevice"};
   HipFunction<int> setDevice{"hipSetDevice"};

@@ -55,7 +55,7 @@ Device::Device(const rt_backend &backend, int32_t index)
   name = name_.c_str();
   info_.struct_size = sizeof info_;
   callBackend(name_, backend.describe_device, index, &info_);
-  info_.name[sizeof info_.name - 1] = '\0';
+  info_.description[sizeof info_.description - 1] = '\0';
   info_.image_format[sizeof info_.image_format - 1] = '\0';
   info_.older_architectures[sizeof info_.older_architectures - 1] = '\0';
   info_.architecture[sizeof info_.architecture - 1] = '\0';

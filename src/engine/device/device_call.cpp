@@ -213,7 +213,7 @@ private:
         if (auto [memory, first] = deviceResults_[i]; memory)
           operands_.resultValues[i] = ownedDeviceValue(
               *module_.cpu().allocator, operands_.signature.results[i].elementType,
-              operands_.results[i].returned.sizes, mirrors_.stream().take(memory), first);
+              operands_.results[i].returned.sizes, mirrors_.stream().memory().take(memory), first);
     } catch (const std::exception &) {
       for (size_t i = 0; i < deviceResults_.size(); ++i)
         if (deviceResults_[i].memory || !operands_.results[i].supplied)

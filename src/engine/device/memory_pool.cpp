@@ -22,7 +22,7 @@ PooledMemory::~PooledMemory() {
 
 MemoryPool::~MemoryPool() {
   for (const auto &[bytes, kept] : kept_)
-    tryBackend(release_, driver_.handle, kept.allocation.address);
+    tryBackend(deallocate_, driver_.handle, kept.allocation.address);
 }
 
 PooledMemory MemoryPool::take(uint64_t bytes, std::optional<Lane> lane) {
@@ -75,12 +75,12 @@ void MemoryPool::keep(Allocation allocation) noexcept {
     keptBytes_ += bytes;
   } catch (const std::exception &) {
     if (isIdle) // otherwise losing it is the lesser harm
-      tryBackend(release_, driver_.handle, address);
+      tryBackend(deallocate_, driver_.handle, address);
   }
   while ((keptBytes_ > mostKept_ || kept_.size() > kMostKeptAllocations) &&
          (address = removeOldestIdle())) {
     lock.unlock(); // a driver's free may wait for the whole device
-    tryBackend(release_, driver_.handle, address);
+    tryBackend(deallocate_, driver_.handle, address);
     lock.lock();
   }
 }
@@ -90,7 +90,7 @@ bool MemoryPool::releaseIdle() {
   std::unique_lock lock(mutex_);
   while (char *address = removeOldestIdle()) {
     lock.unlock();
-    callBackend(driver_.name, release_, driver_.handle, address);
+    callBackend(driver_.name, deallocate_, driver_.handle, address);
     any = true;
     lock.lock();
   }

@@ -52,8 +52,8 @@ class MemoryPool {
 public:
   /// It frees the longest unused of what it keeps past `mostKept` bytes.
   MemoryPool(const Driver &driver, decltype(rt_backend::allocate) allocate,
-             decltype(rt_backend::release) release, uint64_t mostKept)
-      : driver_(driver), allocate_(allocate), release_(release), mostKept_(mostKept) {}
+             decltype(rt_backend::deallocate) deallocate, uint64_t mostKept)
+      : driver_(driver), allocate_(allocate), deallocate_(deallocate), mostKept_(mostKept) {}
   MemoryPool(const MemoryPool &) = delete;
   MemoryPool &operator=(const MemoryPool &) = delete;
   ~MemoryPool();
@@ -84,7 +84,7 @@ private:
 
   const Driver &driver_;
   decltype(rt_backend::allocate) allocate_;
-  decltype(rt_backend::release) release_;
+  decltype(rt_backend::deallocate) deallocate_;
   uint64_t mostKept_;
 
   std::mutex mutex_;

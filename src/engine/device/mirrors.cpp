@@ -29,7 +29,7 @@ void Mirrors::remove(const void *start) {
   char *memory = mirror.kind == Mirror::Kind::Resident ? nullptr : mirror.memory;
   byStart_.erase(found);
   if (memory)
-    stream_.recycle(memory);
+    stream_.memory().recycle(memory);
 }
 
 template <typename Visit>
@@ -57,7 +57,7 @@ void Mirrors::provideMemory(Mirror &mirror, uintptr_t pointer) {
   if (pointer < origin && origin - pointer <= kLongestLead)
     origin = pointer;
   mirror.origin = origin - origin % abi::kAlignment; // both sides are aligned alike
-  mirror.memory = stream_.allocate(mirror.span.high - mirror.origin);
+  mirror.memory = stream_.memory().allocate(mirror.span.high - mirror.origin);
 }
 
 void Mirrors::useOnDevice(Mirror &mirror, Span span, uintptr_t pointer) {
@@ -145,7 +145,7 @@ DeviceBuffer Mirrors::extract(const View &view) {
     return {mirror->memory, mirror->onDevice(span.low)};
   }
 
-  char *memory = stream_.allocate(view.bytes());
+  char *memory = stream_.memory().allocate(view.bytes());
   if (view.count == 0)
     return {memory, memory};
   if (view.dense) {

@@ -15,9 +15,9 @@ OpenDevice::Connection::Connection(const Device &device) : Driver{device.backend
 
 OpenDevice::OpenDevice(const Device &device)
     : connection_(device), events(connection_),
-      memory(connection_, connection_.table.allocate, connection_.table.release,
+      memory(connection_, connection_.table.allocate, connection_.table.deallocate,
              device.info().memory_bytes / kKeptFraction),
-      pinned(connection_, connection_.table.allocate_pinned, connection_.table.release_pinned,
+      pinned(connection_, connection_.table.allocate_pinned, connection_.table.deallocate_pinned,
              kMostKeptPinnedBytes),
       timeline(events), memoryBytes_(device.info().memory_bytes) {}
 

@@ -32,12 +32,12 @@ const char *missingEntry(const rt_backend &table) {
   for (const char *missing :
        {firstAbsent({RT_ENTRY(name), RT_ENTRY(count_devices), RT_ENTRY(describe_device),
                      RT_ENTRY(open_device), RT_ENTRY(close_device), RT_ENTRY(allocate),
-                     RT_ENTRY(release), RT_ENTRY(load_image), RT_ENTRY(unload_image),
+                     RT_ENTRY(deallocate), RT_ENTRY(load_image), RT_ENTRY(unload_image),
                      RT_ENTRY(find_kernel), RT_ENTRY(create_queue), RT_ENTRY(destroy_queue),
                      RT_ENTRY(copy), RT_ENTRY(launch), RT_ENTRY(wait)}),
         gapIn({RT_ENTRY(create_event), RT_ENTRY(destroy_event), RT_ENTRY(record_event),
                RT_ENTRY(poll_event), RT_ENTRY(wait_event), RT_ENTRY(order_after)}),
-        gapIn({RT_ENTRY(allocate_pinned), RT_ENTRY(release_pinned)}),
+        gapIn({RT_ENTRY(allocate_pinned), RT_ENTRY(deallocate_pinned)}),
         table.seconds_between ? firstAbsent({RT_ENTRY(create_event)}) : nullptr,
         table.dlpack_device_type ? firstAbsent({RT_ENTRY(create_event), RT_ENTRY(adopt_queue)})
                                  : nullptr})

@@ -96,7 +96,7 @@ void DeviceSession::returnStrays(std::vector<Mirror> &strays) {
                             part.size());
       mustWait = true;
     }
-    mirrors.stream().recycle(stray.memory);
+    mirrors.stream().memory().recycle(stray.memory);
   }
   if (mustWait)
     mirrors.wait();

@@ -2,7 +2,6 @@
 
 #include "engine/call/interruption.h"
 #include "engine/device/program.h"
-#include "support/text.h"
 
 #include <cstring>
 
@@ -18,7 +17,8 @@ constexpr abi::DeviceFault kNoFault{};
 } // namespace
 
 Stream::Stream(Device &device, const StreamSettings &settings)
-    : device_(device), open_(device.open()), settings_(settings) {
+    : device_(device), open_(device.open()), settings_(settings),
+      memory_(*this, settings.memoryLimit) {
   const bool hasEvents = device.backend().create_event != nullptr;
   settings_.enqueued &= hasEvents;
   if (!hasEvents || (settings.interruption && !settings.interruption->isPossible()))
@@ -140,61 +140,12 @@ void Stream::follow(const SubmissionPtr &earlier) {
   pending_ = mayTakeLong_ = true;
 }
 
-char *Stream::allocate(uint64_t bytes) {
-  if (bytes > settings_.memoryLimit - liveBytes_)
-    throw Error(RT_ERROR_LIMIT, "an allocation of " + std::to_string(bytes) + " bytes on " +
-                                    device_.name + " takes the call past max_call_memory (" +
-                                    formatSize(settings_.memoryLimit) + ")");
-  PooledMemory memory = findMemory(bytes);
-  char *address = memory.address;
-  live_.emplace(address, Live{std::move(memory), bytes});
-  liveBytes_ += bytes;
-  return address;
-}
-
-PooledMemory Stream::findMemory(uint64_t bytes) {
-  if (auto spare = spares_.lower_bound(bytes);
-      spare != spares_.end() && isCloseFit(spare->first, bytes)) {
-    spareBytes_ -= spare->first;
-    return std::move(spares_.extract(spare).mapped());
-  }
-  if (spareBytes_ > settings_.memoryLimit - liveBytes_ - bytes)
-    releaseSpares();
-  try {
-    return takeFromPool(bytes);
-  } catch (const Error &error) {
-    if (error.code() != RT_ERROR_OUT_OF_MEMORY || spares_.empty())
-      throw;
-  }
-  releaseSpares();
-  return takeFromPool(bytes);
-}
-
 PooledMemory Stream::takeFromPool(uint64_t bytes) {
   PooledMemory memory = open_.allocate(bytes, lane(), settings_.interruption);
   for (const SubmissionPtr &user : memory.users)
     follow(user);
   memory.users.clear();
   return memory;
-}
-
-void Stream::releaseSpares() {
-  wait();
-  spares_.clear();
-  spareBytes_ = 0;
-}
-
-void Stream::recycle(char *memory) {
-  Live &live = live_.at(memory);
-  const uint64_t capacity = live.memory.capacity;
-  spares_.emplace(capacity, std::move(live.memory));
-  spareBytes_ += capacity;
-  liveBytes_ -= live.bytes;
-  live_.erase(memory);
-}
-
-std::unique_ptr<DeviceMemory> Stream::take(char *memory) {
-  return std::make_unique<DeviceMemory>(device_, std::move(live_.extract(memory).mapped().memory));
 }
 
 void Stream::copy(rt_copy_direction direction, void *to, const void *from, uint64_t bytes) {
@@ -319,11 +270,7 @@ void Stream::submitMarker() {
 }
 
 SubmissionPtr Stream::detach(const SubmissionPtr &submission) {
-  std::vector<PooledMemory *> used;
-  for (auto &[address, live] : live_)
-    used.push_back(&live.memory);
-  for (auto &[capacity, memory] : spares_)
-    used.push_back(&memory);
+  std::vector<PooledMemory *> used = memory_.all();
   if (queue_.record && settings_.hostStream)
     used.push_back(queue_.record.get());
   for (PooledMemory *memory : used)

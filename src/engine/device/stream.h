@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engine/device/open_device.h"
+#include "engine/device/stream_memory.h"
 
 #include <limits>
-#include <unordered_map>
 
 namespace rt {
 
@@ -36,16 +36,13 @@ public:
   /// Holds its later work back until `earlier` is done.
   void follow(const SubmissionPtr &earlier);
 
-  /// Memory that is the stream's until it is taken.
-  char *allocate(uint64_t bytes);
-  /// Lets work that is enqueued from now on have the memory.
-  void recycle(char *memory);
+  StreamMemory &memory() { return memory_; }
+  /// Memory that its later work may use, whatever work had it before.
+  PooledMemory takeFromPool(uint64_t bytes);
   /// Says where a result lies, in memory that will be taken.
   void promise(Span result) {
     accesses_.push_back({.span = result, .writes = true, .creates = true});
   }
-  /// Only after `wait` or `submit`.
-  std::unique_ptr<DeviceMemory> take(char *memory);
 
   /// The host's side of a copy must be left alone while `usesHostMemory`.
   void copy(rt_copy_direction direction, void *to, const void *from, uint64_t bytes);
@@ -76,11 +73,6 @@ public:
   const abi::DeviceFault &fault() const { return fault_; }
 
 private:
-  struct Live {
-    PooledMemory memory;
-    uint64_t bytes;
-  };
-
   rt_backend_queue *queue();
   Lane lane() { return settings_.hostStream ? *settings_.hostStream : addressOf(queue()); }
   void fail(const Error &error);
@@ -92,10 +84,6 @@ private:
   char *stage(uint64_t bytes);
   SubmissionPtr detach(const SubmissionPtr &submission);
   void close(bool reusable) noexcept;
-
-  PooledMemory findMemory(uint64_t bytes);
-  PooledMemory takeFromPool(uint64_t bytes);
-  void releaseSpares();
 
   Device &device_;
   OpenDevice &open_;
@@ -116,11 +104,7 @@ private:
   bool mayHaveFaulted_ = false;
   abi::DeviceFault fault_{};
   Holdings holdings_;
-
-  uint64_t liveBytes_ = 0;
-  uint64_t spareBytes_ = 0;
-  std::unordered_map<char *, Live> live_;
-  std::multimap<uint64_t, PooledMemory> spares_;
+  StreamMemory memory_;
 };
 
 } // namespace rt

@@ -69,7 +69,7 @@ static rt_code describe(int32_t index, rt_backend_device_info *info, rt_backend_
   MAY_FAIL();
   *info = (rt_backend_device_info){sizeof *info, "",           "mock",    "m1", 1 << 30, 0,
                                    64,           {64, 64, 64}, {9, 9, 9}, ""};
-  snprintf(info->name, sizeof info->name, "Mock %d", index);
+  snprintf(info->description, sizeof info->description, "Mock %d", index);
   return RT_OK;
 }
 
@@ -91,7 +91,7 @@ static rt_code allocate(rt_backend_device *device, size_t size, void **out,
   return RT_OK;
 }
 
-static rt_code release(rt_backend_device *device, void *memory, rt_backend_message *why) {
+static rt_code deallocate(rt_backend_device *device, void *memory, rt_backend_message *why) {
   return destroy(memory, why);
 }
 
@@ -262,7 +262,7 @@ static Mock mock = {.table = {offsetof(rt_backend, create_event),
                               openDevice,
                               closeDevice,
                               allocate,
-                              release,
+                              deallocate,
                               loadImage,
                               unloadImage,
                               findKernel,
@@ -279,7 +279,7 @@ static Mock mock = {.table = {offsetof(rt_backend, create_event),
                               orderAfter,
                               secondsBetween,
                               allocate,
-                              release,
+                              deallocate,
                               adoptQueue,
                               NULL,
                               MOCK_DLPACK_TYPE},

@@ -72,6 +72,13 @@ struct Driver {
 
 Driver &driver = *new Driver; // outlives the host's exit handlers
 thread_local int currentDevice = 0;
+thread_local Status lastError = Success;
+
+Status remembered(Status status) {
+  if (status != Success && status != NotReady)
+    lastError = status;
+  return status;
+}
 
 /// Runs after the program's own static objects are gone.
 [[gnu::destructor]] void reportLeaks() {
@@ -93,15 +100,15 @@ Status enter(const char *function, Status statusOfFault, const std::function<Sta
   std::lock_guard lock(driver.mutex);
   const bool fails = rt::test_gpus::failures().strikes(function);
   if (fails && whenFailed == WhenFailed::DoesNothing)
-    return Unknown;
+    return remembered(Unknown);
   try {
     Status status = body();
-    return fails ? Unknown : status;
+    return remembered(fails ? Unknown : status);
   } catch (const std::bad_alloc &) {
-    return OutOfMemory;
+    return remembered(OutOfMemory);
   } catch (const std::exception &error) {
     std::fprintf(stderr, "test HIP: %s: %s\n", function, error.what());
-    return statusOfFault;
+    return remembered(statusOfFault);
   }
 }
 
@@ -172,6 +179,8 @@ const char *hipGetErrorName(int status) {
     return "hipErrorUnknown";
   }
 }
+
+int hipGetLastError() { return std::exchange(lastError, Success); }
 
 int hipGetDeviceCount(int *count) {
   return query(__func__, 0, [&] { *count = kDevices; });

@@ -32,20 +32,20 @@ std::string toJson(const rt_parameter &parameter) {
 }
 
 std::string toJson(const rt_function &function) {
-  auto list = [&](decltype(rt_function_argument) parameterAt) {
+  auto list = [&](decltype(rt_function_argument_at) parameterAt) {
     std::vector<std::string> parameters;
     for (size_t i = 0; const rt_parameter *parameter = parameterAt(&function, i); ++i)
       parameters.push_back(toJson(*parameter));
     return json::array(parameters);
   };
   return json::object({{"name", json::text(rt_function_name(&function))},
-                       {"arguments", list(rt_function_argument)},
-                       {"results", list(rt_function_result)}});
+                       {"arguments", list(rt_function_argument_at)},
+                       {"results", list(rt_function_result_at)}});
 }
 
 void print(const rt_function &function) {
   printLine(signatureText(function));
-  for (size_t i = 0; const rt_parameter *argument = rt_function_argument(&function, i); ++i)
+  for (size_t i = 0; const rt_parameter *argument = rt_function_argument_at(&function, i); ++i)
     for (const Effect &effect : kEffects)
       if ((argument->flags & effect.flag) != 0)
         printLine("  argument " + std::to_string(i) + " is " + std::string(effect.name));

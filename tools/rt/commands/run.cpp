@@ -25,7 +25,7 @@ void checkOutputs(const Invocation &invocation, const rt_function &function) {
                                    counted(written, "argument"));
   if (invocation.runnerResult.empty())
     return;
-  std::string_view actual = results == 0 ? "void" : rt_function_result(&function, 0)->text;
+  std::string_view actual = results == 0 ? "void" : rt_function_result_at(&function, 0)->text;
   if (results > 1 || invocation.runnerResult != actual)
     throw Failure(Exit::Usage, "--entry-point-result is " + quote(invocation.runnerResult) +
                                    ", but the function is " + signatureText(function));

@@ -108,7 +108,7 @@ std::vector<Array> readArguments(const Invocation &invocation, const rt_function
   std::vector<Array> arrays;
   for (size_t i = 0; i < count; ++i) {
     const std::string &text = invocation.arguments[i];
-    const rt_parameter &parameter = *rt_function_argument(&function, i);
+    const rt_parameter &parameter = *rt_function_argument_at(&function, i);
     try {
       GeneratorDefaults defaults{expectedType(parameter), expectedShape(parameter, dynamicSize)};
       if (std::optional<Shape> shape = expectedShape(parameter, 8); shape && defaults.type.element)

@@ -36,10 +36,10 @@ Call::Call(rt_context *context, const rt_function &function, const std::vector<A
 
 void Call::prepareArgument(size_t index) {
   const Array &input = inputs_[index];
-  const rt_parameter &parameter = *rt_function_argument(&function_, index);
+  const rt_parameter &parameter = *rt_function_argument_at(&function_, index);
   rt_value &argument = arguments_.items[index];
   if (parameter.kind == RT_VALUE_SCALAR && input.shape.empty()) {
-    argument = rt_scalar(input.element->type, input.at(0));
+    argument = rt_scalar_value(input.element->type, input.at(0));
     return;
   }
 
@@ -54,12 +54,12 @@ void Call::prepareArgument(size_t index) {
   rt_value &buffer = isPointer ? pointees_.items[index] : argument;
   bool isNew = buffer.kind == RT_VALUE_NONE;
   if (isNew)
-    throwIfError(rt_value_allocate(context_, input.element->type, std::ssize(input.shape),
+    throwIfError(rt_value_allocate(context_, nullptr, input.element->type, std::ssize(input.shape),
                                    input.shape.data(), &buffer));
   if (isNew || isPointer || (parameter.flags & RT_PARAMETER_WRITTEN) != 0)
     std::ranges::copy(input.data, static_cast<std::byte *>(rt_value_data(&buffer)));
   if (isPointer)
-    argument = rt_pointer(rt_value_data(&buffer));
+    argument = rt_pointer_value(rt_value_data(&buffer));
 }
 
 std::chrono::duration<double> Call::run() {
@@ -82,7 +82,7 @@ Array Call::argument(size_t index) const { return toArray(arguments_.items[index
 std::vector<size_t> writtenArguments(const rt_function &function) {
   constexpr uint32_t kTelling = RT_PARAMETER_WRITTEN | RT_PARAMETER_CONSUMED | RT_PARAMETER_TENSOR;
   std::vector<size_t> positions;
-  for (size_t i = 0; const rt_parameter *parameter = rt_function_argument(&function, i); ++i)
+  for (size_t i = 0; const rt_parameter *parameter = rt_function_argument_at(&function, i); ++i)
     if (parameter->kind == RT_VALUE_MEMREF && (parameter->flags & kTelling) == RT_PARAMETER_WRITTEN)
       positions.push_back(i);
   return positions;

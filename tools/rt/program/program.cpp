@@ -63,7 +63,7 @@ Handle<rt_options> makeListeningOptions(const OptionValues &values, Listener &li
   return options;
 }
 
-std::string typeList(const rt_function &function, decltype(rt_function_argument) parameterAt) {
+std::string typeList(const rt_function &function, decltype(rt_function_argument_at) parameterAt) {
   std::string text;
   for (size_t i = 0; const rt_parameter *parameter = parameterAt(&function, i); ++i)
     text += (i == 0 ? "" : ", ") + std::string(parameter->text);
@@ -146,7 +146,7 @@ std::string Program::dump(const std::string &stage) const {
   Listener listener{printMessage, {}};
   Handle<rt_options> options = makeListeningOptions({}, listener);
   std::string text;
-  throwIfError(rt_dump(context(), bytes_.data(), bytes_.size(), options.get(), stage.c_str(),
+  throwIfError(rt_dump(context(), bytes_.data(), bytes_.size(), stage.c_str(), options.get(),
                        appendText, &text));
   return text;
 }
@@ -162,8 +162,8 @@ const rt_function &chooseFunction(const rt_module &module, const std::string &na
 
 std::string signatureText(const rt_function &function) {
   std::string text = "@" + std::string(rt_function_name(&function)) + "(" +
-                     typeList(function, rt_function_argument) + ")";
-  std::string results = typeList(function, rt_function_result);
+                     typeList(function, rt_function_argument_at) + ")";
+  std::string results = typeList(function, rt_function_result_at);
   if (rt_function_result_count(&function) > 1)
     results = "(" + results + ")";
   return results.empty() ? text : text + " -> " + results;

@@ -38,7 +38,7 @@ protected:
   void TearDown() override {
     if (!kernel)
       return;
-    EXPECT_EQ(backend.release(device, memory, &why), RT_OK);
+    EXPECT_EQ(backend.deallocate(device, memory, &why), RT_OK);
     EXPECT_EQ(backend.unload_image(image, &why), RT_OK);
     EXPECT_EQ(backend.destroy_queue(queue, &why), RT_OK);
     EXPECT_EQ(backend.close_device(device, &why), RT_OK);
@@ -100,7 +100,7 @@ TEST_F(LevelZero, RefusesAKernelOnHostOrFreedMemory) {
   void *freed = nullptr;
   ASSERT_EQ(backend.allocate(device, sizeof host, &freed, &why), RT_OK);
   ASSERT_EQ(addOne(freed, 4), RT_OK);
-  ASSERT_EQ(backend.release(device, freed, &why), RT_OK);
+  ASSERT_EQ(backend.deallocate(device, freed, &why), RT_OK);
   EXPECT_EQ(wait(), RT_ERROR_DEVICE);
 }
 
