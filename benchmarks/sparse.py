@@ -7,6 +7,7 @@ were validated once. Each time is the best of several calls.
 import argparse
 import functools
 import json
+import math
 import re
 import statistics
 import sys
@@ -14,10 +15,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
+import torch
 
 import libruntime as rt
 
@@ -37,14 +39,14 @@ Call = Callable[[], Any]
 
 
 @functools.lru_cache(maxsize=2)
-def matrix(kind: str, entries: int, seed: int) -> Any:
-    """Square, with `entries` or a few more, and about ROW_ENTRIES in the average row."""
-    rng, size = np.random.default_rng(seed), entries // ROW_ENTRIES
+def matrix(kind: str, entries: int, row_entries: int, seed: int) -> Any:
+    """Square, with `entries` or a few more, and about `row_entries` in the average row."""
+    rng, size = np.random.default_rng(seed), entries // row_entries
     if kind == "banded":
-        offsets = np.arange(ROW_ENTRIES + 1) - ROW_ENTRIES // 2 + 3 * seed
+        offsets = np.arange(row_entries + 1) - row_entries // 2 + 3 * seed
         made = scipy.sparse.diags_array(np.ones(len(offsets)), offsets=offsets, shape=(size, size))
     else:
-        count = entries + entries // 16  # some fall on the same place
+        count = entries + entries * math.isqrt(row_entries) // 64  # some fall on the same place
 
         def draw() -> Any:
             if kind == "uniform":
@@ -60,10 +62,15 @@ def matrix(kind: str, entries: int, seed: int) -> Any:
     return made
 
 
-def arguments_of(kernel: str, kind: str, entries: int) -> list[Any]:
-    a, rng = matrix(kind, entries, 0), np.random.default_rng(2)
+def arguments_of(kernel: str, kind: str, entries: int, denser: int = 1) -> list[Any]:
+    """`denser` multiplies the entries and keeps the shape.
+
+    It spares a product's right matrix, which would multiply the work a second time.
+    """
+    a, rng = matrix(kind, denser * entries, denser * ROW_ENTRIES, 0), np.random.default_rng(2)
     if kernel in ("add", "spgemm"):
-        return [a, matrix(kind, entries, 1)]
+        times = denser if kernel == "add" else 1
+        return [a, matrix(kind, times * entries, times * ROW_ENTRIES, 1)]
     shape = a.shape[:1] if kernel == "spmv" else (a.shape[0], DENSE_WIDTH)
     count = {"softmax": 0, "sddmm": 2}.get(kernel, 1)
     return [a, *(rng.random(shape, np.float32) for _ in range(count))]
@@ -99,7 +106,6 @@ def scipy_call(kernel: str, arguments: list[Any]) -> Call:
 
 def torch_call(kernel: str, arguments: list[Any]) -> Call:
     """In the layout that each op is fastest in, made beforehand."""
-    import torch
 
     def tensor(array: Any) -> Any:
         if isinstance(array, np.ndarray):
@@ -143,9 +149,6 @@ def cases(pattern: str) -> Iterator[tuple[str, str, str]]:
 
 
 def race(options: argparse.Namespace, figures: dict[str, float]) -> Iterator[str]:
-    import torch
-
-    torch.set_num_threads(options.threads)
     module = rt.compile(SOURCE, threads=options.threads)
     yield "| Kernel | Ours, ms | Validated once | SciPy | PyTorch | Speed | Validated once |"
     yield "|---|--:|--:|--:|--:|--:|--:|"
@@ -181,24 +184,55 @@ def memory_of(call: Call) -> int:
     return max(status("VmHWM:") - before, 1)
 
 
+class Cost(NamedTuple):
+    """For each entry of the first argument."""
+
+    time: float
+    memory: float
+    peer_time: float
+
+
+def cost_of(ours: Call, peer: Call | None, entries: int, options: argparse.Namespace) -> Cost:
+    memory = memory_of(ours)
+    time = min(best_time(ours, options.seconds) for _ in range(options.rounds))
+    peer_time = best_time(peer, options.seconds) if peer else math.nan
+    return Cost(time / entries, memory / entries, peer_time / entries)
+
+
 def scale(options: argparse.Namespace, figures: dict[str, float]) -> Iterator[str]:
+    """More rows take the dense operands out of the caches. Longer rows leave them in."""
     saved = rt.compile(SOURCE).to_bytes()
-    measured: dict[str, list[tuple[float, float]]] = {}
-    for entries in (options.entries, 10 * options.entries):
+    peers: dict[str, Callable[[str, list[Any]], Call]] = {}
+
+    def costs(entries: int, denser: int = 1) -> Iterator[tuple[str, Cost]]:
         for name, kernel, kind in cases(options.rows):
+            arguments = arguments_of(kernel, kind, entries, denser)
+            if name not in peers:
+                times = {p: best_time(p(kernel, arguments), 0) for p in (scipy_call, torch_call)}
+                peers[name] = min(times, key=times.__getitem__)
             function = rt.Context(threads=options.threads).load(saved)[kernel]
-            call = functools.partial(function, *arguments_of(kernel, kind, entries))
-            memory, count = memory_of(call), matrix(kind, entries, 0).nnz
-            measured.setdefault(name, []).append(
-                (best_time(call, options.seconds) / count, memory / count)
-            )
-    yield "\n| Ten times the entries | Times the time | Times the memory |"
-    yield "|---|--:|--:|"
-    growth = {name: 10 * np.divide(large, small) for name, (small, large) in measured.items()}
-    for name, (slower, larger) in growth.items():
-        yield f"| {name} | {slower:.1f} | {larger:.1f} |"
-    worst = np.max(list(growth.values()), axis=0)
-    figures |= {"sparse growth of time": worst[0], "sparse growth of memory": worst[1]}
+            peer = peers[name](kernel, arguments) if denser == 1 else None
+            ours = functools.partial(function, *arguments)
+            yield name, cost_of(ours, peer, arguments[0].nnz, options)
+
+    small = dict(costs(options.entries))
+    more_rows, longer_rows = dict(costs(10 * options.entries)), dict(costs(options.entries, 10))
+    yield (
+        "\n| Ten times the entries | In more rows: time | memory | the faster peer's time "
+        "| In longer rows: time | memory |"
+    )
+    yield "|---|--:|--:|--:|--:|--:|"
+    growths = []
+    for name, cost in small.items():
+        more, longer = (
+            Cost(*10 * np.divide(large[name], cost)) for large in (more_rows, longer_rows)
+        )
+        growths.append((more.time, longer.time, max(more.memory, longer.memory)))
+        cells = [f"{times:.1f}" for times in (*more, longer.time, longer.memory)]
+        yield f"| {name} | {' | '.join(cells)} |"
+    names = ("time", "time in longer rows", "memory")
+    for what, worst in zip(names, np.max(growths, axis=0), strict=True):
+        figures[f"sparse growth of {what}"] = worst
 
 
 def main() -> None:
@@ -212,6 +246,7 @@ def main() -> None:
     add("--rounds", type=int, default=3, help="how many turns each contestant gets")
     add("--json", action="store_true", help="print the figures and the tables as JSON")
     options = parser.parse_args()
+    torch.set_num_threads(options.threads)
     warnings.filterwarnings("ignore", "Sparse", UserWarning)  # PyTorch's, that it is in beta
 
     figures: dict[str, float] = {}

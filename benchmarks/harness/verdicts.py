@@ -95,9 +95,9 @@ def verdicts(results: Results) -> Iterator[tuple[int | None, Verdict]]:
         remark = f"{figures['sparse speed, validated once']:.2f} if validated once"
         figure = "Sparse kernels against SciPy and PyTorch, mean"
         yield None, Verdict(figure, figures["sparse speed"], 1, remark)
-    for cost in ("time", "memory"):
+    for cost in ("time", "time in longer rows", "memory"):
         if growth := figures.get(f"sparse growth of {cost}"):
-            figure = f"12 against the growth of {cost} with ten times the entries, worst"
+            figure = f"With ten times the entries, 12 against the growth of {cost}, worst"
             yield None, Verdict(figure, 12 / growth, 1, f"{growth:.1f} times")
     if MANY_MODULES in figures:
         remark = f"{figures[MANY_MODULES] / 1e6:.0f} MB"
