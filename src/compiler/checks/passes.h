@@ -9,6 +9,7 @@ std::unique_ptr<mlir::Pass> createProtectArgumentsPass();
 std::unique_ptr<mlir::Pass> createCheckShapesPass(bool afterImport);
 std::unique_ptr<mlir::Pass> createExposeAffinePass();
 std::unique_ptr<mlir::Pass> createCheckElementsPass();
+std::unique_ptr<mlir::Pass> createLowerLinalgPass();
 std::unique_ptr<mlir::Pass> createVersionLoopsPass();
 std::unique_ptr<mlir::Pass> createUnrollCheckedLoopsPass();
 

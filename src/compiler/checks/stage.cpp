@@ -5,7 +5,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
-#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -35,7 +34,7 @@ void addElementChecksStep(OpPassManager &passes) {
   passes.addPass(checks::createExposeAffinePass());
   passes.addPass(checks::createCheckElementsPass());
   // The loads and stores that this makes are covered by their op's shape checks.
-  passes.addPass(createConvertLinalgToLoopsPass());
+  passes.addPass(checks::createLowerLinalgPass());
   passes.addPass(checks::createVersionLoopsPass());
   passes.addPass(checks::createUnrollCheckedLoopsPass());
 }

@@ -103,6 +103,22 @@ public:
     derived_.finish(module);
   }
 
+  /// Each kernel was built in the holes that the last one's dead ops left on the heap. Many kernels
+  /// outgrow the cache, and every later pass would then miss it once for each op; copies that are
+  /// all made before any original is freed lie in order, which the CPU prefetches.
+  void compactKernels() {
+    constexpr size_t kMinKernels = 16;
+    if (functions_.size() < kMinKernels)
+      return;
+    SmallVector<func::FuncOp> copies;
+    for (auto &[fingerprint, kernel] : functions_)
+      copies.push_back(kernel.function.clone());
+    for (auto [entry, copy] : llvm::zip_equal(functions_, copies)) {
+      entry.second.function.getBody().takeBody(copy.getBody());
+      copy.erase();
+    }
+  }
+
 private:
   memref::GlobalOp constantBehind(Value buffer) {
     while (isa_and_nonnull<memref::SubViewOp, memref::ExpandShapeOp, memref::CollapseShapeOp,
@@ -191,6 +207,7 @@ void outlineKernels(ModuleOp module, ArrayRef<GenericOp> ops, graph::Fusion fusi
              *block, graph::isScheduled(&block->front()) ? graph::Fusion::None : fusion))
       if (const Generator *generator = choose(kernel))
         outliner.outline(kernel, *generator);
+  outliner.compactKernels();
   outliner.eraseUnusedConstants();
 }
 
