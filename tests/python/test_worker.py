@@ -95,7 +95,7 @@ def test_the_compiler_is_found_from_the_engine(tmp_path, lib, tools):
     lib, tools = tmp_path / lib, tmp_path / tools
     for folder in (lib, tools):
         folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(BUILD / "lib/libruntime.so", lib)
+    shutil.copy(BUILD / "lib/libruntime.so.0", lib)
     (lib / "f.mlir").write_text(ANSWER)
     rt.compile(ANSWER).save(lib / "f.rtm")
 
