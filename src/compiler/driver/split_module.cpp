@@ -13,8 +13,8 @@ using namespace llvm;
 namespace rt {
 namespace {
 
-/// About a tenth of a second of work, next to which the copying is slight.
-constexpr size_t kPartInstructions = 2500;
+/// Some tens of milliseconds of work, next to which the copying is slight.
+constexpr size_t kPartInstructions = 1000;
 /// Each part starts as a copy of all declarations, so their number must not grow with the module.
 constexpr size_t kMaxParts = 64;
 
@@ -110,7 +110,8 @@ std::string copyAsBitcode(const Module &module, const Part &part) {
 } // namespace
 
 bool isWorthSplitting(const Module &module) {
-  return kernelInstructions(module) >= 3 * kPartInstructions && module.alias_empty() &&
+  return kernelInstructions(module) >= 3 * kPartInstructions &&
+         count_if(module, isOutermostKernel) > 1 && module.alias_empty() &&
          module.getModuleInlineAsm().empty();
 }
 
