@@ -87,11 +87,21 @@ CompileReply replyOrError(const std::function<CompileReply()> &job) {
 }
 
 bool Channel::send(Kind kind, Bytes payload) const {
-  MessageHeader header{kMarker, static_cast<uint32_t>(kind), payload.view.size()};
+  return sendParts(kind, payload.view.size(), {&payload, 1});
+}
+
+bool Channel::send(Kind kind, const ScatteredBytes &payload) const {
+  return sendParts(kind, payload.size(), payload.parts());
+}
+
+bool Channel::sendParts(Kind kind, size_t size, std::span<const Bytes> parts) const {
+  MessageHeader header{kMarker, static_cast<uint32_t>(kind), size};
   std::string_view unsent(reinterpret_cast<const char *>(&header), sizeof header);
-  return payload.forEachPiece([&](std::string_view piece) {
+  auto sendPiece = [&](std::string_view piece) {
     return sendBytes(std::exchange(unsent, {}), piece);
-  }) && sendBytes(unsent, {});
+  };
+  return std::ranges::all_of(parts, [&](Bytes part) { return part.forEachPiece(sendPiece); }) &&
+         sendBytes(unsent, {});
 }
 
 std::optional<MessageStart> Channel::receiveStart() const {

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "artifact/compile_job.h"
-#include "support/pages.h"
+#include "support/scattered_bytes.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -45,7 +45,7 @@ void decodeReply(std::string_view bytes, CompileReply &reply);
 /// Runs `job`, and turns an Error that it throws into a reply.
 CompileReply replyOrError(const std::function<CompileReply()> &job);
 
-/// Messages over a stream socket. It never raises SIGPIPE, and allocates nothing to send.
+/// Messages over a stream socket. It never raises SIGPIPE, and allocates nothing to send Bytes.
 class Channel {
 public:
   /// Blocks until the socket may be ready for `events`, as in poll(). False means give up.
@@ -56,6 +56,7 @@ public:
 
   /// False if the other side is gone.
   bool send(Kind kind, Bytes payload) const;
+  bool send(Kind kind, const ScatteredBytes &payload) const;
   /// Nothing if the other side is gone. Throws MalformedBytes if it sent no message.
   std::optional<Message> receive() const;
   /// The same in two parts: after the start, `take` gets the payload in pieces.
@@ -63,6 +64,7 @@ public:
   bool receivePieces(size_t size, const std::function<void(std::string_view)> &take) const;
 
 private:
+  bool sendParts(Kind kind, size_t size, std::span<const Bytes> parts) const;
   bool sendBytes(std::string_view first, std::string_view second) const;
   bool receiveBytes(char *bytes, size_t size) const;
   bool mayRetry(short events) const;

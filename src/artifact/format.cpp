@@ -10,9 +10,17 @@ uint32_t checksumOf(std::string_view artifact) {
   return libdeflate_crc32(0, artifact.data(), artifact.size());
 }
 
-void seal(char *artifact, size_t size) {
-  Header header{{}, kVersion, checksumOf({artifact, size}), size};
+Header headerFor(const ScatteredBytes &sections) {
+  Header header{{}, kVersion, 0, sizeof(Header) + sections.size()};
   kMagic.copy(header.magic, sizeof header.magic);
+  for (Bytes part : sections.parts())
+    header.checksum = libdeflate_crc32(header.checksum, part.view.data(), part.view.size());
+  return header;
+}
+
+void seal(char *artifact, size_t size) {
+  const Header header =
+      headerFor(ScatteredBytes({{artifact + sizeof(Header), size - sizeof(Header)}}));
   std::memcpy(artifact, &header, sizeof header);
 }
 

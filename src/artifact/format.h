@@ -1,6 +1,8 @@
 // The layout of an artifact's bytes, which docs/rtm-format.md describes.
 #pragma once
 
+#include "support/scattered_bytes.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -45,6 +47,8 @@ static_assert(sizeof(SectionHeader) == 16);
 
 /// The checksum that the header of `artifact` should hold.
 uint32_t checksumOf(std::string_view artifact);
+
+Header headerFor(const ScatteredBytes &sections);
 
 /// Fills in the header of an artifact whose sections are in place.
 void seal(char *artifact, size_t size);

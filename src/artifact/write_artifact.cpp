@@ -1,11 +1,10 @@
 #include "artifact/abi.h"
 #include "artifact/artifact.h"
 #include "artifact/format.h"
+#include "artifact/lay_out_artifact.h"
 #include "support/byte_codec.h"
-#include "support/pages.h"
 
 #include <array>
-#include <deque>
 
 namespace rt {
 namespace {
@@ -104,89 +103,84 @@ std::string encode(const DeviceCode &code) {
   return out.take();
 }
 
-/// Lays sections out before it copies any, so that large constants are copied once.
+template <typename Plain>
+std::string_view bytesOf(const Plain &plain) {
+  return {reinterpret_cast<const char *>(&plain), sizeof plain};
+}
+
 class SectionList {
 public:
-  /// `payload` must outlive the list.
-  void add(uint32_t type, uint32_t flags, std::string_view payload, bool disposable = false) {
-    sections_.push_back({{type, flags, payload.size()}, {payload, disposable}});
-    size_ += sizeof(format::SectionHeader) + payload.size();
+  void add(uint32_t type, uint32_t flags, ScatteredBytes payload) {
+    sections_.copy(bytesOf(format::SectionHeader{type, flags, payload.size()}));
+    sections_.append(std::move(payload));
   }
 
-  void addRecord(uint32_t type, std::string record) {
-    add(type, format::kRequired, records_.emplace_back(std::move(record)));
+  void addRecord(uint32_t type, std::string_view record) {
+    ScatteredBytes payload;
+    payload.copy(record);
+    add(type, format::kRequired, std::move(payload));
   }
 
   void alignNextPayload() {
     static constexpr std::array<char, abi::kAlignment> kZeros{};
-    size_t start = size_ + 2 * sizeof(format::SectionHeader);
-    add(format::kPadding, 0, {kZeros.data(), -start % kZeros.size()});
+    size_t start = sizeof(format::Header) + sections_.size() + 2 * sizeof(format::SectionHeader);
+    add(format::kPadding, 0, ScatteredBytes({{kZeros.data(), -start % kZeros.size()}}));
   }
 
-  std::string join() const {
-    std::string bytes;
-    reserveLarge(bytes, size_);
-    bytes.resize(sizeof(format::Header));
-    for (const auto &[header, payload] : sections_) {
-      bytes.append(reinterpret_cast<const char *>(&header), sizeof header);
-      payload.appendTo(bytes);
-    }
-    format::seal(bytes.data(), bytes.size());
-    return bytes;
+  ScatteredBytes withHeader() && {
+    ScatteredBytes whole;
+    whole.copy(bytesOf(format::headerFor(sections_)));
+    whole.append(std::move(sections_));
+    return whole;
   }
 
 private:
-  std::vector<std::pair<format::SectionHeader, Bytes>> sections_;
-  std::deque<std::string> records_;
-  size_t size_ = sizeof(format::Header);
+  ScatteredBytes sections_;
 };
 
-std::string writeSections(const Artifact &artifact, const std::vector<Bytes> &constants) {
+std::vector<ScatteredBytes> constantsOf(const Artifact &artifact) {
+  std::vector<ScatteredBytes> constants;
+  constants.reserve(artifact.variants.size());
+  for (const Variant &variant : artifact.variants)
+    constants.emplace_back(Bytes{variant.constants});
+  return constants;
+}
+
+} // namespace
+
+ScatteredBytes layOutArtifact(const Artifact &artifact, std::vector<ScatteredBytes> constants) {
   SectionList sections;
   for (const FunctionInfo &function : artifact.functions)
     sections.addRecord(format::kFunction, encode(function));
   for (const Import &import : artifact.imports)
     sections.addRecord(format::kImport, encode(import));
   for (const std::string &warning : artifact.warnings)
-    sections.add(format::kWarning, 0, warning);
+    sections.add(format::kWarning, 0, ScatteredBytes({warning}));
   for (size_t i = 0; i < artifact.variants.size(); ++i) {
     const Variant &variant = artifact.variants[i];
     sections.addRecord(format::kVariant, encode(variant));
     for (const std::string &object : variant.objects)
-      sections.add(format::kObject, format::kRequired, object);
+      sections.add(format::kObject, format::kRequired, ScatteredBytes({object}));
     if (!variant.device.imageFormat.empty())
       sections.addRecord(format::kDevice, encode(variant.device));
-    if (!constants[i].view.empty()) {
+    if (constants[i].size() != 0) {
       sections.alignNextPayload();
-      sections.add(format::kConstants, format::kRequired, constants[i].view,
-                   constants[i].disposable);
+      sections.add(format::kConstants, format::kRequired, std::move(constants[i]));
     }
   }
-  return sections.join();
+  return std::move(sections).withHeader();
 }
-
-std::vector<Bytes> constantsOf(const Artifact &artifact, bool disposable) {
-  std::vector<Bytes> constants;
-  constants.reserve(artifact.variants.size());
-  for (const Variant &variant : artifact.variants)
-    constants.push_back({variant.constants, disposable});
-  return constants;
-}
-
-} // namespace
 
 std::string writeArtifact(const Artifact &artifact) {
-  return writeSections(artifact, constantsOf(artifact, /*disposable=*/false));
+  return layOutArtifact(artifact, constantsOf(artifact)).join();
 }
 
-std::string writeArtifact(Artifact &&artifact) {
-  return writeSections(artifact, constantsOf(artifact, /*disposable=*/true));
-}
+std::string writeArtifact(Artifact &&artifact) { return writeArtifact(artifact); }
 
 std::string writeArtifact(const Artifact &artifact, size_t variant, std::string_view constants) {
-  std::vector<Bytes> all = constantsOf(artifact, /*disposable=*/false);
-  all[variant].view = constants;
-  return writeSections(artifact, all);
+  std::vector<ScatteredBytes> all = constantsOf(artifact);
+  all[variant] = ScatteredBytes({constants});
+  return layOutArtifact(artifact, std::move(all)).join();
 }
 
 } // namespace rt

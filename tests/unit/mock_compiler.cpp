@@ -112,7 +112,8 @@ std::string answer(const std::string &command, const std::string &argument) {
 
 } // namespace
 
-rt::CompileReply rt::compile(const CompileRequest &request, const StepObserver &onStep) {
+rt::CompileReply rt::compile(const CompileRequest &request, const StepObserver &onStep,
+                             const OutputSink &onOutput) {
   std::string command(request.source.substr(0, request.source.find(' ')));
   std::string argument(request.source.substr(std::min(command.size() + 1, request.source.size())));
   onStep("parse");
@@ -128,10 +129,10 @@ rt::CompileReply rt::compile(const CompileRequest &request, const StepObserver &
     Artifact artifact;
     artifact.warnings = reply.warnings = {"careful"};
     artifact.variants.push_back({"triple", "cpu", {}, {pid(), std::to_string(++count)}, argument});
-    reply.output = writeArtifact(artifact);
+    onOutput(ScatteredBytes({writeArtifact(artifact)}));
     reply.cacheable = command == "artifact";
   } else {
-    reply.output = answer(command, argument);
+    onOutput(ScatteredBytes({answer(command, argument)}));
   }
   return reply;
 }

@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include "artifact/lay_out_artifact.h"
 #include "compiler/device/records.h"
 #include "compiler/device/target.h"
 #include "compiler/driver/codegen.h"
@@ -178,6 +179,12 @@ LogicalResult lowerModule(Session &session, const Pipeline &pipeline) {
   return runStep(session, {{}, kLowerStage.str(), ""});
 }
 
+/// An artifact whose weights still lie in the context.
+struct Product {
+  Artifact artifact;
+  std::vector<ScatteredBytes> constants; // of each variant
+};
+
 /// An artifact has one interface, which must allow for what any variant does.
 LogicalResult mergeInterface(Session &session, Artifact &artifact, ModuleInterface &interface) {
   const auto sameName = [](const auto &a, const auto &b) {
@@ -199,7 +206,8 @@ LogicalResult mergeInterface(Session &session, Artifact &artifact, ModuleInterfa
 }
 
 /// Compiles the session's module. Fails on an error, and also once the dump has been taken.
-LogicalResult addVariant(Session &session, Artifact &artifact, const VariantPlan &plan) {
+LogicalResult addVariant(Session &session, Product &product, const VariantPlan &plan) {
+  Artifact &artifact = product.artifact;
   attachPlan(session, plan);
   if (failed(lowerModule(session, plan.pipeline)))
     return failure();
@@ -219,7 +227,7 @@ LogicalResult addVariant(Session &session, Artifact &artifact, const VariantPlan
   variant.cpu = target.emitter->machine().getTargetCPU().str();
   variant.features = target.features;
   variant.objects = std::move(compiled->objects);
-  variant.constants = std::move(compiled->interface.constants);
+  product.constants.push_back(std::move(compiled->interface.constants));
   variant.device = std::move(kernels);
   return success();
 }
@@ -234,7 +242,7 @@ LogicalResult refuseDump(Session &session) {
 }
 
 /// Fails on an error, and also once the dump has been taken.
-FailureOr<Artifact> buildArtifact(Session &session) {
+FailureOr<Product> buildProduct(Session &session) {
   FailureOr<std::vector<VariantPlan>> plans = planVariants(session);
   if (failed(plans))
     return failure();
@@ -250,7 +258,7 @@ FailureOr<Artifact> buildArtifact(Session &session) {
   std::optional<TransformMonitor> transformMonitor;
   if (mayApplyTransforms(session))
     transformMonitor.emplace(session);
-  Artifact artifact;
+  Product product;
   for (const VariantPlan &plan : *plans) {
     OwningOpRef<ModuleOp> module = &plan == &plans->back() ? payload.release() : payload->clone();
     session.module = *module;
@@ -258,26 +266,26 @@ FailureOr<Artifact> buildArtifact(Session &session) {
     // Only the last target may free weights. A dump is spared the attribute.
     if (!payload && session.request().dumpAfter.empty())
       session.module->setAttr(graph::kOwnsConstantsAttr, UnitAttr::get(session.context()));
-    if (failed(addVariant(session, artifact, plan)))
+    if (failed(addVariant(session, product, plan)))
       return failure();
   }
   if (!session.request().dumpAfter.empty())
     return refuseDump(session);
-  artifact.warnings = session.diagnostics().warnings();
-  return artifact;
+  product.artifact.warnings = session.diagnostics().warnings();
+  return product;
 }
 
-/// Fills `reply`, but for the bytes of the artifact, which it returns.
-std::optional<Artifact> runSession(Session &session, CompileReply &reply) {
+/// Fills `reply`. The output is what it returns, or else the session's dump.
+std::optional<Product> runSession(Session &session, CompileReply &reply) {
   size_t dialectCount = session.context()->getLoadedDialects().size();
-  FailureOr<Artifact> artifact = buildArtifact(session);
+  FailureOr<Product> product = buildProduct(session);
   // Not through the diagnostics, which a dump has closed.
   if (session.context()->getLoadedDialects().size() != dialectCount) {
     reply.code = RT_ERROR_INTERNAL;
     reply.error = "a dialect was loaded after set-up";
     return std::nullopt;
   }
-  if (failed(artifact) && !session.dump() && !session.diagnostics().hasErrors())
+  if (failed(product) && !session.dump() && !session.diagnostics().hasErrors())
     (void)session.fail("the compiler failed without saying why", RT_ERROR_INTERNAL);
 
   reply.warnings = session.diagnostics().warnings();
@@ -290,9 +298,7 @@ std::optional<Artifact> runSession(Session &session, CompileReply &reply) {
     return std::nullopt;
   }
   removeReproducer(session);
-  if (session.dump())
-    reply.output = std::move(*session.dump());
-  return std::move(artifact);
+  return std::move(product);
 }
 
 /// Whether the next compile cannot tell that its context has served this one. Other people's passes
@@ -306,12 +312,13 @@ bool leavesNoTrace(Session &session) {
 
 } // namespace
 
-CompileReply compile(const CompileRequest &request, const StepObserver &onStep) {
+CompileReply compile(const CompileRequest &request, const StepObserver &onStep,
+                     const OutputSink &onOutput) {
   CompileReply reply;
-  std::optional<Artifact> artifact;
+  std::optional<Product> product;
   std::unique_ptr<MLIRContext> context = takeContext();
   auto session = std::make_unique<Session>(request, onStep, context.get());
-  if (auto reason = catchFatalError([&] { artifact = runSession(*session, reply); })) {
+  if (auto reason = catchFatalError([&] { product = runSession(*session, reply); })) {
     // Its context is in the middle of a pass, and not safe to destroy.
     Session *abandoned = session.release();
     std::ignore = context.release();
@@ -319,13 +326,14 @@ CompileReply compile(const CompileRequest &request, const StepObserver &onStep) 
     reply.error = "MLIR gave up in " + abandoned->diagnostics().currentStep() + ": " + *reason;
     return reply;
   }
-  const bool isReusable = artifact && leavesNoTrace(*session);
+  if (product)
+    onOutput(layOutArtifact(product->artifact, std::move(product->constants)));
+  else if (reply.code == RT_OK && session->dump())
+    onOutput(ScatteredBytes({*session->dump(), /*disposable=*/true}));
+  const bool isReusable = product && leavesNoTrace(*session);
   session.reset();
   if (isReusable)
     offerContext(std::move(context), request.source.size());
-  context.reset();
-  if (artifact)
-    reply.output = writeArtifact(std::move(*artifact));
   return reply;
 }
 

@@ -3,7 +3,6 @@
 #include "artifact/abi.h"
 #include "compiler/graph/constant_data.h"
 #include "compiler/lower/emitter.h"
-#include "support/pages.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -83,24 +82,26 @@ int64_t packedSize(ElementsAttr value) {
   return llvm::alignToPowerOf2(constantSize(value), abi::kAlignment);
 }
 
-std::string packConstants(ModuleOp module, ArrayRef<Attribute> values) {
-  int64_t size = 0;
-  for (Attribute value : values)
-    size += packedSize(cast<ElementsAttr>(value));
-  std::string bytes;
-  reserveLarge(bytes, size);
-  graph::ConstantReleaser releaser(module, values);
-  for (Attribute value : values) {
-    const size_t start = bytes.size();
+ScatteredBytes packConstants(ModuleOp module, ArrayRef<Attribute> values) {
+  // Constants of several types may share their data.
+  DenseMap<const char *, size_t> lastReads;
+  for (auto [index, value] : llvm::enumerate(values))
+    if (std::optional<ArrayRef<char>> data = graph::rawDataOf(value))
+      lastReads[data->data()] = index;
+  const bool isOwner = module->hasAttr(graph::kOwnsConstantsAttr);
+  ScatteredBytes pack;
+  for (auto [index, value] : llvm::enumerate(values)) {
+    auto elements = cast<ElementsAttr>(value);
     std::optional<ArrayRef<char>> data = graph::rawDataOf(value);
-    if (data)
-      Bytes{{data->data(), data->size()}, releaser.isLastRead(value)}.appendTo(bytes);
-    bytes.resize(start + packedSize(cast<ElementsAttr>(value)));
     if (!data)
-      writeConstant(cast<ElementsAttr>(value), bytes.data() + start);
-    releaser.finishRead(value);
+      pack.copy(constantBytes(elements));
+    else if (isOwner)
+      pack.refer({{data->data(), data->size()}, lastReads.at(data->data()) == index});
+    else
+      pack.copy({data->data(), data->size()});
+    pack.copy(std::string(packedSize(elements) - constantSize(elements), '\0'));
   }
-  return bytes;
+  return pack;
 }
 
 } // namespace rt::lower

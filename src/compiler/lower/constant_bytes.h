@@ -1,6 +1,8 @@
 // Constants as they lie in memory.
 #pragma once
 
+#include "support/scattered_bytes.h"
+
 #include "mlir/IR/BuiltinAttributeInterfaces.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -17,7 +19,7 @@ int64_t constantSize(mlir::ElementsAttr value);
 std::string constantBytes(mlir::ElementsAttr value);
 /// The room that a value takes in a pack, up to where the next one starts.
 int64_t packedSize(mlir::ElementsAttr value);
-/// Frees the values that `module` no longer names.
-std::string packConstants(mlir::ModuleOp module, llvm::ArrayRef<mlir::Attribute> values);
+/// If `module` owns its constants, the pack refers to them, and they go as it is read.
+ScatteredBytes packConstants(mlir::ModuleOp module, llvm::ArrayRef<mlir::Attribute> values);
 
 } // namespace rt::lower

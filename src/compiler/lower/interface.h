@@ -2,6 +2,7 @@
 #pragma once
 
 #include "artifact/artifact.h"
+#include "support/scattered_bytes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -13,7 +14,7 @@ mlir::LogicalResult recordSignatures(mlir::ModuleOp module);
 struct ModuleInterface {
   std::vector<FunctionInfo> functions;
   std::vector<Import> imports;
-  std::string constants;
+  ScatteredBytes constants; // which refer to the context
 };
 
 /// Takes the interface out of a fully lowered module, which is then ready to translate to LLVM IR.

@@ -9,6 +9,7 @@ using namespace rt;
 void rt_compiler_run(const char *request, size_t requestSize, const char *source, size_t sourceSize,
                      protocol::MessageCallback callback, void *userData) {
   try {
+    std::string output;
     CompileReply reply = protocol::replyOrError([&] {
       CompileRequest decoded;
       protocol::decodeRequest({request, requestSize}, decoded);
@@ -19,11 +20,15 @@ void rt_compiler_run(const char *request, size_t requestSize, const char *source
       });
       collector.handTo(decoded);
       CompileReply compiled;
-      runOnCompileThread([&] { compiled = compile(decoded, [](std::string_view) {}); });
+      runOnCompileThread([&] {
+        compiled = compile(
+            decoded, [](std::string_view) {},
+            [&](const ScatteredBytes &bytes) { output = bytes.join(); });
+      });
       return compiled;
     });
     std::string encoded = protocol::encodeReply(reply);
-    callback(userData, protocol::Kind::Output, reply.output.data(), reply.output.size());
+    callback(userData, protocol::Kind::Output, output.data(), output.size());
     callback(userData, protocol::Kind::Reply, encoded.data(), encoded.size());
   } catch (const std::bad_alloc &) {
     return; // the missing reply says it

@@ -40,9 +40,11 @@ using protocol::kWorkerSocket;
 }
 
 /// Any of a compile's threads may run out of memory.
-void send(Kind kind, Bytes payload) {
-  static std::mutex mutex;
-  std::scoped_lock lock(mutex);
+std::recursive_mutex sending;
+
+template <typename Payload>
+void send(Kind kind, const Payload &payload) {
+  std::scoped_lock lock(sending);
   if (!protocol::Channel(kWorkerSocket).send(kind, payload))
     _exit(0);
 }
@@ -54,7 +56,7 @@ void reportStep(std::string_view step) {
 }
 
 [[noreturn]] void exitOutOfMemory() {
-  send(Kind::OutOfMemory, {});
+  send(Kind::OutOfMemory, Bytes{});
   _exit(1);
 }
 
@@ -80,7 +82,8 @@ CompileReply compileNextRequest() {
     CompileRequest request;
     collector.handTo(request);
     enterFolder(protocol::decodeRequest(encoded->payload, request));
-    return compile(request, reportStep);
+    return compile(request, reportStep,
+                   [](const ScatteredBytes &output) { send(Kind::Output, output); });
   });
 }
 
@@ -90,8 +93,7 @@ CompileReply compileNextRequest() {
     enterFolder("/"); // an idle worker must not keep a file system busy
     llvm::outs().flush();
     std::fflush(nullptr);
-    send(Kind::Output, {reply.output, /*disposable=*/true});
-    send(Kind::Reply, {protocol::encodeReply(reply)});
+    send(Kind::Reply, Bytes{protocol::encodeReply(reply)});
   }
 }
 
