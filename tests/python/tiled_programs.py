@@ -21,11 +21,6 @@ def signless(element):
     return element.replace("u", "i")
 
 
-def shaped(shape, element, dynamic=False, kind="tensor"):
-    sizes = ["?" if dynamic else str(size) for size in shape]
-    return f"{kind}<{'x'.join([*sizes, signless(element)])}>"
-
-
 def widened(name, element, to):
     op = {"i": "extsi", "u": "extui"}.get(element[0], "extf")
     return f"%{name}w = arith.{op} %{name} : {signless(element)} to {to}"
@@ -51,9 +46,15 @@ class Product:
         product = f"%p = arith.mul{kind} {x}, {y} : {t}"
         return "\n".join([*casts, product, f"%r = arith.add{kind} %z, %p : {t}"])
 
-    def source(self, sizes, dynamic=False, body=None):
-        shapes = self.shapes(sizes)
-        ta, tb, tc = (shaped(s, e, dynamic) for s, e in zip(shapes, self.elements, strict=True))
+    def types(self, sizes, dynamic):
+        unknown = set(self.loops if dynamic is True else dynamic)
+        for part, shape, element in zip(self.maps, self.shapes(sizes), self.elements, strict=True):
+            known = ["?" if unknown & set(i) else str(n) for i, n in zip(part, shape, strict=True)]
+            yield f"tensor<{'x'.join([*known, signless(element)])}>"
+
+    def source(self, sizes, dynamic="", body=None):
+        """`dynamic` names the loops whose sizes the types leave open, or is True for all."""
+        ta, tb, tc = self.types(sizes, dynamic)
         loops = ", ".join(self.loops)
         maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(part)})>" for part in self.maps)
         kinds = ['"parallel"' if loop in self.maps[2] else '"reduction"' for loop in self.loops]

@@ -44,8 +44,10 @@ int64_t Machine::widestRun(Type element) const {
 
 TileRequest Machine::request(ArrayRef<Type> operands, Type sum) const {
   TileRequest request{limits_, subgroupSize_, std::nullopt, bytesOf(sum)};
-  // Floats of different types meet in that of their sum.
+  // Floats of different types meet in that of their sum. Integers are not widened.
   const bool isAlike = llvm::all_equal(operands);
+  if (!isAlike && !isa<FloatType>(sum))
+    return request;
   std::optional<MatrixElement> element = matrixElementOf(isAlike ? operands.front() : sum, sum);
   if (element && units_.contains(*element)) {
     request.unit = {units_.at(*element), element};

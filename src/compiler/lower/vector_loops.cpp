@@ -1,5 +1,6 @@
 #include "compiler/lower/vector_loops.h"
 
+#include "compiler/lower/lane_access.h"
 #include "compiler/lower/vector_patterns.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -13,16 +14,6 @@ using namespace mlir;
 
 namespace rt::lower {
 namespace {
-
-struct RolledAccess {
-  Value base;
-  ValueRange start;
-  /// What is stored, or what the lanes give that are not loaded.
-  Value data = nullptr;
-  Value mask = nullptr;
-  /// From `start` to each lane's element, for a gather or a scatter.
-  Value offsets = nullptr;
-};
 
 SmallVector<Value> picked(AffineMap map, ValueRange position) {
   return llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned result) -> Value {
@@ -43,28 +34,9 @@ public:
 
   bool emit() {
     using namespace vector;
+    if (const std::optional<LaneAccess> lanes = LaneAccess::of(op_))
+      return !lanes->isPacked && access(*lanes);
     return TypeSwitch<Operation *, bool>(op_)
-        .Case([&](LoadOp op) { return access({op.getBase(), op.getIndices()}); })
-        .Case([&](StoreOp op) {
-          return access({op.getBase(), op.getIndices(), op.getValueToStore()});
-        })
-        .Case([&](MaskedLoadOp op) {
-          return access({op.getBase(), op.getIndices(), op.getPassThru(), op.getMask()});
-        })
-        .Case<MaskedStoreOp, TransferWriteOp>([&](auto op) {
-          return access({op.getBase(), op.getIndices(), op.getValueToStore(), op.getMask()});
-        })
-        .Case([&](TransferReadOp op) {
-          return access({op.getBase(), op.getIndices(), op.getPadding(), op.getMask()});
-        })
-        .Case([&](GatherOp op) {
-          return access(
-              {op.getBase(), op.getOffsets(), op.getPassThru(), op.getMask(), op.getIndices()});
-        })
-        .Case([&](ScatterOp op) {
-          return access(
-              {op.getBase(), op.getOffsets(), op.getValueToStore(), op.getMask(), op.getIndices()});
-        })
         .Case([&](ReductionOp op) {
           return reduce(op.getKind(), op.getVector(), op.getAcc(), {true});
         })
@@ -91,7 +63,7 @@ private:
       emit_.setInsertionPoint(scf::IfOp::create(emit_, condition).thenYield());
   }
 
-  bool access(const RolledAccess &access) {
+  bool access(const LaneAccess &access) {
     const bool isLoad = root_->getNumResults() != 0;
     Value vector = isLoad ? root_->getResult(0) : access.data;
     const ArrayRef<int64_t> shape = shapeOf(vector);

@@ -6,6 +6,7 @@
 
 #include "compiler/device/legalize/steps.h"
 #include "compiler/lower/emitter.h"
+#include "compiler/lower/lane_access.h"
 #include "compiler/math/expression.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -30,19 +31,7 @@ void replaceByLanes(Operation *op, ImplicitLocOpBuilder &builder, ValueRange lan
   lower::replace(op, whole);
 }
 
-struct LaneAccess {
-  Value base;
-  ValueRange start;
-  /// What is stored, or what the lanes that are masked off give.
-  Value data = nullptr;
-  Value mask = nullptr;
-  /// From `start` to each lane's element, if they are not in a row.
-  Value offsets = nullptr;
-  /// Lanes that are masked off take up no element.
-  bool isPacked = false;
-};
-
-void unrollAccess(Operation *op, const LaneAccess &access) {
+void unrollAccess(Operation *op, const lower::LaneAccess &access) {
   lower::Emitter emit(op);
   const bool isLoad = op->getNumResults() != 0;
   const auto type = cast<VectorType>((isLoad ? op->getResult(0) : access.data).getType());
@@ -127,32 +116,11 @@ void unrollBitCast(vector::BitCastOp change) {
 void unrollVectors(ModuleOp module) {
   using namespace vector;
   module.walk([](Operation *any) {
-    TypeSwitch<Operation *>(any)
-        .Case([](LoadOp op) { unrollAccess(op, {op.getBase(), op.getIndices()}); })
-        .Case([](StoreOp op) {
-          unrollAccess(op, {op.getBase(), op.getIndices(), op.getValueToStore()});
-        })
-        .Case<MaskedLoadOp, ExpandLoadOp>([](auto op) {
-          unrollAccess(op, {op.getBase(), op.getIndices(), op.getPassThru(), op.getMask(), nullptr,
-                            isa<ExpandLoadOp>(*op)});
-        })
-        .Case<MaskedStoreOp, CompressStoreOp>([](auto op) {
-          unrollAccess(op, {op.getBase(), op.getIndices(), op.getValueToStore(), op.getMask(),
-                            nullptr, isa<CompressStoreOp>(*op)});
-        })
-        .Case([](GatherOp op) {
-          unrollAccess(
-              op, {op.getBase(), op.getOffsets(), op.getPassThru(), op.getMask(), op.getIndices()});
-        })
-        .Case([](ScatterOp op) {
-          unrollAccess(op, {op.getBase(), op.getOffsets(), op.getValueToStore(), op.getMask(),
-                            op.getIndices()});
-        })
-        .Case(unrollReduction)
-        .Case(unrollBitCast)
-        .Case([](FMAOp op) {
-          IRRewriter(op).replaceOpWithNewOp<math::FmaOp>(op, op.getLhs(), op.getRhs(), op.getAcc());
-        });
+    if (auto access = lower::LaneAccess::of(any); access && !isa<VectorTransferOpInterface>(any))
+      return unrollAccess(any, *access);
+    TypeSwitch<Operation *>(any).Case(unrollReduction).Case(unrollBitCast).Case([](FMAOp op) {
+      IRRewriter(op).replaceOpWithNewOp<math::FmaOp>(op, op.getLhs(), op.getRhs(), op.getAcc());
+    });
   });
 }
 
