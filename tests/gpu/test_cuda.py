@@ -89,6 +89,8 @@ def test_ptxas_accepts_our_ptx(chip):
     for source in [SAMPLE, *map(workload, dense if chip == "sm_90" else [])]:
         ptx = context.dump(source, "asm")
         assert f".target {chip}\n" in ptx and ".extern .func" not in ptx
+        # The interpreter computes these exactly, which a GPU need not.
+        assert not re.findall(r"\b(?:add|sub|mul)\.f\d+|\S+\.(?:approx|full|ftz)\S+", ptx)
         assert len(nvidia_usage(ptx, chip)) == ptx.count(".entry") > 0
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from test_gpu_targets import elementwise
 from test_math import (
     BINARY,
     DTYPES,
@@ -87,3 +88,20 @@ def test_a_remainder_is_exact(compile_for_gpu, element):
     expected = np.fmod(a, b)
     np.testing.assert_array_equal(result, expected)
     assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+def test_fast_math_flags_are_taken(compile_for_gpu, element):
+    fast = f"fastmath<fast> : {element}"
+    body = f"""%one = arith.constant 1.0 : {element}
+        %root = math.sqrt %x {fast}
+        %inverse = arith.divf %one, %root {fast}
+        %sum = arith.addf %x, %one {fast}
+        %ratio = arith.divf %root, %sum {fast}
+        %product = arith.mulf %ratio, %x {fast}
+        %y = arith.subf %inverse, %product {fast}"""
+    x = np.linspace(9, 99, 100).astype(np.dtype(f"float{element[1:]}"))
+    y, exact = np.empty_like(x), x.astype(np.float64)
+    compile_for_gpu(elementwise(element, body))["f"](x, y)
+    expected = exact**-0.5 - exact**1.5 / (exact + 1)
+    np.testing.assert_allclose(y, expected, rtol=8 * np.finfo(x.dtype).eps)

@@ -1,5 +1,4 @@
-// Floats. Only the instructions that round correctly are known, and only with an explicit `.rn`:
-// without it the driver may fuse a product into a sum.
+// Floats. Everything is rounded correctly, even what a GPU may fuse or approximate.
 
 #include "opcodes.h"
 
@@ -44,12 +43,17 @@ void addComparisons(Opcodes &op) {
 /// `Wide` is the host's type to compute in.
 template <typename T, typename Wide>
 void addArithmetic(Opcodes &op) {
-  op("add.rn.%", [](T a, T b) { return rounded<T>(Wide(a) + Wide(b)); });
-  op("sub.rn.%", [](T a, T b) { return rounded<T>(Wide(a) - Wide(b)); });
-  op("mul.rn.%", [](T a, T b) { return rounded<T>(Wide(a) * Wide(b)); });
-  op("div.rn.%", [](T a, T b) { return rounded<T>(Wide(a) / Wide(b)); });
-  op("rcp.rn.%", [](T a) { return rounded<T>(1 / Wide(a)); });
-  op("sqrt.rn.%", [](T a) { return rounded<T>(std::sqrt(Wide(a))); });
+  for (const std::string suffix : {".rn.%", ".%"}) {
+    op("add" + suffix, [](T a, T b) { return rounded<T>(Wide(a) + Wide(b)); });
+    op("sub" + suffix, [](T a, T b) { return rounded<T>(Wide(a) - Wide(b)); });
+    op("mul" + suffix, [](T a, T b) { return rounded<T>(Wide(a) * Wide(b)); });
+  }
+  for (const std::string suffix : {".rn.%", ".full.%", ".approx.%", ".approx.ftz.%"}) {
+    op("div" + suffix, [](T a, T b) { return rounded<T>(Wide(a) / Wide(b)); });
+    op("rcp" + suffix, [](T a) { return rounded<T>(1 / Wide(a)); });
+    op("sqrt" + suffix, [](T a) { return rounded<T>(std::sqrt(Wide(a))); });
+    op("rsqrt" + suffix, [](T a) { return rounded<T>(1 / std::sqrt(Wide(a))); });
+  }
   op("fma.rn.%", [](T a, T b, T c) { return rounded<T>(std::fma(Wide(a), Wide(b), Wide(c))); });
   op("neg.%", [](T a) { return rounded<T>(-Wide(a)); });
   op("abs.%", [](T a) { return rounded<T>(std::abs(Wide(a))); });
