@@ -91,4 +91,6 @@ def test_a_rank_that_follows_from_computed_bounds():
       shape = Concat <axis = 0> (kept, parts)
       split = Reshape (x, shape)"""
     results = [("float[?, ?, ?]", op) for op in ("Transpose (split)", "Relu (split)")]
-    check("float[N, 6] x", [IMAGE[0, 0]], results, steps, last=[-1], rank=[2], zero=[0], parts=[2, 3])
+    check(
+        "float[N, 6] x", [IMAGE[0, 0]], results, steps, last=[-1], rank=[2], zero=[0], parts=[2, 3]
+    )

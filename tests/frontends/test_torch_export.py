@@ -145,13 +145,34 @@ def test_failures_name_their_cause(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_keywords_are_arguments_in_the_order_given_also_those_of_kwargs():
+    def f(a, b=None, **others):
+        return a - 2 * b + others["c"]
+
+    inputs = {name: torch.randn(4) for name in ("b", "unused", "c", "a")}
+    main = rt.export(f, (), inputs, dynamic_shapes={key: {0: Dim("n")} for key in inputs})["main"]
+    inputs = {name: torch.randn(7) for name in inputs}
+    assert_matches(main(*inputs.values()), f(**inputs))
+
+
+def test_an_object_among_the_results_is_named():
+    transformers = pytest.importorskip("transformers")
+    with pytest.raises(rt.Error, match=r"type object\. Return that object's tensors"):
+        rt.export(lambda x: (x, object()), torch.ones(2))
+    with pytest.raises(rt.Error, match=r"DynamicCache\. Pass use_cache=False"):
+        rt.export(lambda x: (x, transformers.DynamicCache()), torch.ones(2))
+
+
 def test_group_norm_and_attention_layers_with_dynamic_sizes():
     """PyTorch's attention asks whether the batch is 1, and the answer must not bind the export."""
 
     class Net(nn.Module):
         def __init__(self):
             super().__init__()
-            self.norm, self.attention = nn.GroupNorm(2, 6), nn.MultiheadAttention(6, 2, batch_first=True)
+            self.norm, self.attention = (
+                nn.GroupNorm(2, 6),
+                nn.MultiheadAttention(6, 2, batch_first=True),
+            )
             nn.init.normal_(self.norm.weight), nn.init.normal_(self.norm.bias)
 
         def forward(self, x):
@@ -171,11 +192,25 @@ def test_adaptive_pooling_of_sizes_that_divide_only_in_the_example():
         assert_matches(main(x), pool(x))
 
 
-def test_what_tracing_assumed_of_a_size_is_checked():
-    def f(x):
-        return x * 2 if x.shape[0] % 3 == 1 else x
+@pytest.mark.parametrize(
+    ("question", "same_answer", "other_answer"),
+    [
+        (lambda m, n: m % 3 == 0, (9, 1), (7, 4)),
+        (lambda m, n: m % 3 == 1, (2, 1), (7, 4)),
+        (lambda m, n: m > n, (2, 1), (4, 4)),
+        (lambda m, n: m == n, (1, 2), (5, 5)),
+        (lambda m, n: m - n == 1, (1, 1), (5, 4)),
+        (lambda m, n: n == 8, (1, 9), (6, 8)),
+        (lambda m, n: m * m <= 10 * n, (1, 1), (7, 4)),
+    ],
+)
+def test_what_tracing_assumed_of_sizes_is_checked(question, same_answer, other_answer):
+    def f(x, y):
+        return x * 2 if question(x.shape[0], y.shape[0]) else x + y.sum()
 
-    main = rt.export(f, torch.ones(4), dynamic_shapes=[{0: Dim.AUTO}])["main"]
-    assert_matches(main(torch.ones(7)), f(torch.ones(7)))
+    args = torch.ones(6), torch.ones(4)
+    main = rt.export(f, args, dynamic_shapes=[{0: Dim.AUTO}] * 2)["main"]
+    x, y = map(torch.randn, same_answer)
+    assert_matches(main(x, y), f(x, y))
     with pytest.raises(rt.Error, match=r"exported for sizes with .* is dimension 0 of"):
-        main(torch.ones(6))
+        main(*map(torch.ones, other_answer))

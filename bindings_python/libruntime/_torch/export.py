@@ -1,5 +1,7 @@
 """Exports a whole model, with its weights, as one linalg function."""
 
+import copy
+import re
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -33,13 +35,22 @@ def trace(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) 
     for oblivious in (True, False):
         try:
             with torch.no_grad(), shape_config.patch(backed_size_oblivious=oblivious):
-                program = _exported(model, args, kwargs, shapes)
+                program = _with_keywords_unnested(_exported(model, args, kwargs, shapes))
                 return program.run_decompositions(decompositions.for_export())
         except Exception as error:
             problems.append(error)
             if "Constraints violated" not in str(error):
                 break
-    raise Failure(f"PyTorch cannot export the model: {problems[-1]}") from problems[-1]
+    raise Failure(f"PyTorch cannot export the model: {_explain(problems[-1])}") from problems[-1]
+
+
+def _explain(error: Exception) -> str:
+    found = re.match(r"Found <class '(.*?)'> in output, which is not a known type", str(error))
+    if not found:
+        return str(error)
+    is_cache = found[1].startswith("transformers.") and "Cache" in found[1]
+    advice = "Pass use_cache=False, or return" if is_cache else "Return"
+    return f"a result has the type {found[1]}. {advice} that object's tensors in its place."
 
 
 def _exported(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) -> Any:
@@ -49,6 +60,21 @@ def _exported(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: A
     args = tuple(args) if isinstance(args, tuple | list) else (args,)
     with recurrent.kept_as_loops():
         return torch.export.export(module, args, dict(kwargs or {}), dynamic_shapes=shapes)
+
+
+def _with_keywords_unnested(program: ExportedProgram) -> ExportedProgram:
+    """PyTorch's guards call an input that went into `**kwargs` `L['kwargs']['x']`, and then fail
+    with a NameError, since the exported module calls it `L['x']`."""
+    names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None) or ()
+
+    def unnest(found: re.Match[str]) -> str:
+        return f"L['{found[2]}']" if found[1] not in names and found[2] in names else found[0]
+
+    mended = copy.copy(program)
+    mended._guards_code = [
+        re.sub(r"L\['(\w+)'\]\['(\w+)'\]", unnest, guard) for guard in program._guards_code
+    ]
+    return mended
 
 
 def write_linalg(program: ExportedProgram, file: IO[bytes], seconds: float) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
+from torch.utils._sympy.functions import Mod, PythonMod
 from torch_mlir import ir
 
 from .._importer import lowering
@@ -23,13 +24,16 @@ _INDEX_OPS = {
     "Max": "arith.maxsi",
     "Min": "arith.minsi",
 }
+_PREDICATES = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
+
+Symbols = dict[sympy.Symbol, tuple[ir.Value, str]]  # each one's value, and whose size it is
 
 
 def check_sizes(
     main: ir.Operation, arguments: Sequence[fx.Node], ranges: Mapping[Any, Any]
 ) -> None:
     body = main.regions[0].blocks[0]
-    symbols: dict[sympy.Symbol, tuple[ir.Value, str]] = {}
+    symbols: Symbols = {}
     with main.context, lowering.place("@main"), ir.InsertionPoint.at_block_begin(body):
         for node, argument in zip(arguments, body.arguments, strict=False):
             shape = shape_of(node) if hasattr(value_of(node), "shape") else []
@@ -39,13 +43,11 @@ def check_sizes(
                     size = size_of(argument, dimension)
                     _check_form(size, name, expression, symbols)
                     _check_range(size, name, ranges.get(expression))
-        for equation in sorted(_assumed_equations(arguments), key=str):
-            _check_equation(equation, symbols)
+        for fact in sorted(_assumptions(arguments), key=str):
+            _check_assumption(fact, symbols)
 
 
-def _check_form(
-    size: ir.Value, name: str, form: sympy.Expr, symbols: dict[sympy.Symbol, tuple[ir.Value, str]]
-) -> None:
+def _check_form(size: ir.Value, name: str, form: sympy.Expr, symbols: Symbols) -> None:
     """`form` is `factor * symbol + offset`. The first size with a symbol gives it its value."""
     offset, term = form.as_coeff_Add()
     factor, symbol = term.as_coeff_Mul()
@@ -64,29 +66,46 @@ def _check_form(
     _demand(compare("eq", shifted, expected), f"{name} must {rule}")
 
 
-def _assumed_equations(arguments: Sequence[fx.Node]) -> set[sympy.Eq]:
+def _assumptions(arguments: Sequence[fx.Node]) -> set[sympy.Rel]:
     """What tracing found true of the example's sizes and then relied on, as that one divides."""
     sizes = (size for node in arguments for size in getattr(value_of(node), "shape", ()))
     environments = {size.node.shape_env for size in sizes if isinstance(size, torch.SymInt)}
-    facts = (guard.expr for each in environments for guard in each.guards)
-    return {fact for fact in facts if isinstance(fact, sympy.Eq)}
+    facts = (each.replace(guard.expr) for each in environments for guard in each.guards)
+    return {f for f in facts if isinstance(f, sympy.Rel) and not _only_excludes_one(f)}
 
 
-def _check_equation(equation: sympy.Eq, symbols: dict[sympy.Symbol, tuple[ir.Value, str]]) -> None:
+def _only_excludes_one(fact: sympy.Rel) -> bool:
+    """Ops ask whether a size is 0 or 1 to take a shortcut, so their graph suits those sizes too."""
+    if isinstance(fact, sympy.Eq) or fact.has(Mod, PythonMod):
+        return False
+    ordered = fact.reversed if fact.lhs.is_Integer else fact
+    if (ordered.rel_op, ordered.rhs) in [("!=", 0), ("!=", 1), (">", 1), (">=", 2)]:
+        return len(fact.free_symbols) == 1 or not ordered.lhs.is_Add  # as a - b is no size
+    at_least_two = {s: sympy.Dummy(integer=True, nonnegative=True) + 2 for s in fact.free_symbols}
+    return bool(fact.func((fact.lhs - fact.rhs).subs(at_least_two).expand(), 0) == sympy.true)
+
+
+def _check_assumption(fact: sympy.Rel, symbols: Symbols) -> None:
+    def is_known(form: sympy.Expr) -> bool:
+        if form.is_Atom:
+            return form in symbols or (form.is_Integer and abs(form) < 2**63)
+        if form.is_Pow:
+            return bool(form.exp.is_Integer and form.exp > 0 and is_known(form.base))
+        return type(form).__name__ in _INDEX_OPS and all(map(is_known, form.args))
+
     def value(form: sympy.Expr) -> ir.Value:
         index = ir.IndexType.get()
         if form.is_Atom:
             return integer(int(form), index) if form.is_Integer else symbols[form][0]
-        op = _INDEX_OPS[type(form).__name__]
-        return functools.reduce(lambda *pair: emit(op, pair, index), map(value, form.args))
+        op = _INDEX_OPS["Mul" if form.is_Pow else type(form).__name__]
+        operands = [form.base] * int(form.exp) if form.is_Pow else form.args
+        return functools.reduce(lambda *pair: emit(op, pair, index), map(value, operands))
 
-    parts = (part for side in equation.args for part in sympy.preorder_traversal(side))
-    if all(p.is_Integer or p in symbols or type(p).__name__ in _INDEX_OPS for p in parts):
-        meanings = ", ".join(
-            f"{s} is {symbols[s][1]}" for s in sorted(equation.free_symbols, key=str)
-        )
-        rule = f"the model was exported for sizes with {equation.lhs} = {equation.rhs}"
-        _demand(compare("eq", *map(value, equation.args)), f"{rule}, where {meanings}")
+    if all(map(is_known, fact.args)):
+        meanings = ", ".join(f"{s} is {symbols[s][1]}" for s in sorted(fact.free_symbols, key=str))
+        rule = f"the model was exported for sizes with {fact.lhs} {fact.rel_op} {fact.rhs}"
+        holds = compare(_PREDICATES[fact.rel_op], *map(value, fact.args))
+        _demand(holds, f"{rule}, where {meanings}")
 
 
 def _check_range(size: ir.Value, name: str, limits: Any) -> None:
