@@ -88,17 +88,30 @@ void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading thr
 }
 
 void emitBorders(Emitter &emit, const Formula &formula, ArrayRef<int64_t> widths) {
-  LoopNest rest = formula.nest();
-  auto all = llvm::to_vector(llvm::seq<unsigned>(rest.extents.size()));
-  for (unsigned loop : rest.inMemoryOrder(all, formula.mainOutput())) {
-    int64_t low = widths[2 * size_t{loop}], high = widths[2 * size_t{loop} + 1];
-    Index inside = rest.extents[loop] - low - high;
-    if (low > 0)
-      emitMap(emit, formula, rest.slice(loop, 0, low), Threading::Serial);
-    if (high > 0)
-      emitMap(emit, formula, rest.slice(loop, inside + low, high), Threading::Serial);
-    rest = rest.slice(loop, low, inside);
-  }
+  const LoopNest &nest = formula.nest();
+  const Loops loops = nest.inMemoryOrder(llvm::to_vector(llvm::seq<unsigned>(nest.extents.size())),
+                                         formula.mainOutput());
+  auto widthsOf = [&](size_t loop) { return std::pair(widths[2 * loop], widths[2 * loop + 1]); };
+  auto emitPart = [&](LoopNest rest) {
+    for (unsigned loop : loops) {
+      auto [low, high] = widthsOf(loop);
+      Index inside = rest.extents[loop] - low - high;
+      if (low > 0)
+        emitMap(emit, formula, rest.slice(loop, 0, low), Threading::Serial);
+      if (high > 0)
+        emitMap(emit, formula, rest.slice(loop, inside + low, high), Threading::Serial);
+      rest = rest.slice(loop, low, inside);
+    }
+  };
+  // Borders share cache lines with what they enclose, so planes go to the threads that will fill
+  // them.
+  ArrayRef<unsigned> planes = ArrayRef(loops).take_while(
+      [&](unsigned loop) { return widthsOf(loop) == std::pair<int64_t, int64_t>(); });
+  if (planes.empty())
+    return emitPart(nest);
+  const Index planeSize = nest.volume(ArrayRef(loops).drop_front(planes.size()));
+  const double cycles = formula.cyclesPerOutput() / static_cast<double>(formula.width());
+  forEachTask(emit, nest, planes, pointsPerTask(planeSize, cycles), 1, emitPart);
 }
 
 } // namespace rt::codegen::cpu
