@@ -156,9 +156,9 @@ bool isWorthStoring(GenericOp op, ArrayRef<ConstantOperand> operands, size_t byt
     return false;
   // A matmul or convolution takes a transpose into its indexing maps, and packs the weight anyway.
   return !op.getBody()->without_terminator().empty() ||
-         llvm::any_of(op->getUsers(), [](Operation *user) {
+         llvm::any_of(op->getUsers(), [&](Operation *user) {
            auto consumer = dyn_cast<GenericOp>(user);
-           return !consumer || consumer.getNumReductionLoops() == 0;
+           return !consumer || consumer.getNumReductionLoops() == 0 || !isQuietBetween(op, consumer);
          });
 }
 

@@ -47,6 +47,27 @@ bool isWorthFusing(OpOperand &operand) {
          bodySize(producer) + bodySize(consumer) <= kMaxBodyOps;
 }
 
+/// Reads a transpose's source in its place. Upstream's fusion would keep the transposed copy as a
+/// result wherever it mistakes the producer's loops for the consumer's, as in some convolutions.
+bool absorbTranspose(RewriterBase &rewriter, OpOperand &operand) {
+  auto consumer = cast<GenericOp>(operand.getOwner());
+  auto producer = operand.get().getDefiningOp<GenericOp>();
+  if (producer.getNumDpsInputs() != 1 || bodySize(producer) != 0 ||
+      producer.getBody()->getTerminator()->getOperand(0) != producer.getBody()->getArgument(0) ||
+      !isa<RankedTensorType>(producer.getInputs()[0].getType()) ||
+      !llvm::all_of(producer.getIndexingMapsArray(), std::mem_fn(&AffineMap::isPermutation)))
+    return false;
+  SmallVector<AffineMap> maps = consumer.getIndexingMapsArray();
+  const SmallVector<AffineMap> moves = producer.getIndexingMapsArray();
+  AffineMap &map = maps[operand.getOperandNumber()];
+  map = moves[0].compose(inversePermutation(moves[1])).compose(map);
+  operand.set(producer.getInputs()[0]);
+  consumer.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  if (producer->use_empty())
+    rewriter.eraseOp(producer);
+  return true;
+}
+
 /// Returns the op that took the consumer's place, or null.
 GenericOp fuse(RewriterBase &rewriter, OpOperand &operand) {
   if (!isWorthFusing(operand) || !linalg::areElementwiseOpsFusable(&operand))
@@ -70,7 +91,7 @@ GenericOp fuse(RewriterBase &rewriter, OpOperand &operand) {
     rewriter.eraseOp(result->fusedOp);
   operand.set(original);
   rewriter.eraseOp(producer);
-  return {};
+  return absorbTranspose(rewriter, operand) ? cast<GenericOp>(consumer) : GenericOp();
 }
 
 GenericOp withoutRepeatedOperands(RewriterBase &rewriter, GenericOp op) {

@@ -35,3 +35,16 @@ func.func @constants() -> tensor<2xf32> {
   %r = linalg.rsqrt ins(%v : tensor<2xf32>) outs(%v : tensor<2xf32>) -> tensor<2xf32>
   return %r : tensor<2xf32>
 }
+
+// So it does where the consumer has more loops than the transpose, and windows.
+// CHECK-LABEL: func @filters
+// CHECK-SAME:  %[[W:[a-z0-9]+]]: memref<6x4x3x2xf32>
+// CHECK:       linalg.generic {{.*}} "reduction"]} ins(%{{.*}}, %[[W]] :
+func.func @filters(%x: tensor<1x9x8x4xf32>, %w: tensor<6x4x3x2xf32>) -> tensor<1x7x7x6xf32> {
+  %e = tensor.empty() : tensor<3x2x4x6xf32>
+  %t = linalg.transpose ins(%w : tensor<6x4x3x2xf32>) outs(%e : tensor<3x2x4x6xf32>) permutation = [2, 3, 1, 0]
+  %zeros = arith.constant dense<0.0> : tensor<1x7x7x6xf32>
+  %y = linalg.conv_2d_nhwc_hwcf ins(%x, %t : tensor<1x9x8x4xf32>, tensor<3x2x4x6xf32>)
+      outs(%zeros : tensor<1x7x7x6xf32>) -> tensor<1x7x7x6xf32>
+  return %y : tensor<1x7x7x6xf32>
+}
