@@ -47,12 +47,8 @@ install(TARGETS python_core COMPONENT python DESTINATION .)
 install(FILES _libruntime_command.py COMPONENT python DESTINATION ${SKBUILD_PLATLIB_DIR})
 
 rt_install_licence(python nanobind ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
-# nanobind's hash table has its licence only at the top of its headers.
-file(GLOB robin_map ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h)
-if(robin_map)
-  file(READ ${robin_map} text)
-  string(FIND "${text}" "*/" end)
-  string(SUBSTRING "${text}" 0 ${end} text)
-  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/robin-map "${text}*/\n")
-endif()
-rt_install_licence(python robin-map ${CMAKE_CURRENT_BINARY_DIR}/robin-map)
+# The extension holds inline functions from NumPy's headers.
+file(REAL_PATH ${Python_NumPy_INCLUDE_DIRS}/../../.. site_packages)
+rt_install_licence(python numpy ${site_packages}/numpy-*.dist-info/licenses/LICENSE.txt
+                   ${site_packages}/numpy-*.dist-info/LICENSE.txt)
+rt_install_header_licence(python robin-map ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h)

@@ -20,6 +20,18 @@ function(rt_install_licence component name)
                   "'${component}' on, add it.")
 endfunction()
 
+# For code whose licence is only in the comments at the top of `header`.
+function(rt_install_header_licence component name header)
+  set(notice ${PROJECT_BINARY_DIR}/package/licences/${name})
+  if(EXISTS ${header})
+    file(READ ${header} text)
+    string(FIND "${text}" "\n#" end)
+    string(SUBSTRING "${text}" 0 ${end} text)
+    file(WRITE ${notice} "${text}\n")
+  endif()
+  rt_install_licence(${component} ${name} ${notice})
+endfunction()
+
 function(rt_install_own_licence component)
   rt_licence_folder(folder ${component})
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${folder} RENAME copyright
@@ -31,6 +43,9 @@ function(rt_install_library_licences component)
   rt_install_own_licence(${component})
   rt_install_licence(${component} llvm /usr/share/doc/llvm-22-dev/copyright
                      /usr/share/licenses/llvm*/LICENSE.TXT)
+  # LLVM's own list leaves these two out.
+  rt_install_header_licence(${component} xxhash ${RT_LLVM_INCLUDE_DIR}/llvm/Support/xxhash.h)
+  rt_install_header_licence(${component} unicode ${RT_LLVM_INCLUDE_DIR}/llvm/Support/ConvertUTF.h)
   rt_install_licence(${component} zstd /usr/share/doc/libzstd-dev/copyright
                      /usr/share/licenses/*zstd/LICENSE)
   rt_install_licence(${component} libdeflate /usr/share/doc/libdeflate-dev/copyright

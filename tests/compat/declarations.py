@@ -109,7 +109,9 @@ def c_facts(include):
         facts.add_declaration(node)
     macros = output_of(*compiler, "-E", "-dM", "-", source=source)
     names = re.findall(r"(?m)^#define (RT_\w+(?:\([^)]*\))?)", macros)
-    facts.add("constant RT_DYNAMIC: %lld", "RT_DYNAMIC")
+    for name in names:
+        if "(" not in name and name != "RT_API":
+            facts.add(f"constant {name}: %lld", name)
     return (
         facts.evaluate(compiler, source)
         | {f"macro {name}" for name in names}

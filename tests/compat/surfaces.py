@@ -1,8 +1,11 @@
 """Each public interface as a set of facts, one a line. A fact that is recorded stays true."""
 
 import hashlib
+import json
 import os
 import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 import libruntime as rt
@@ -13,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 BUILD = Path(os.environ.get("RT_BUILD_DIR", ROOT / "build")).resolve()
 LIBRARY = BUILD / "lib" / "libruntime.so"
+PROGRAM = BUILD / "bin" / "rt"
 
 
 def exports(library=LIBRARY):
@@ -54,17 +58,51 @@ def flags_in(help_text):
 
 
 def command_line():
-    program = BUILD / "bin" / "rt"
-    overview = output_of(program, "--help")
+    overview = output_of(PROGRAM, "--help")
     facts = {f"rt {flag}" for flag in flags_in(overview)}
     commands = re.search(r"(?m)^Commands:\n((?: .*\n)+)", overview)[1]
     for command in re.findall(r"(?m)^ {1,6}(\w+)", commands):
-        flags = flags_in(output_of(program, command, "--help"))
+        flags = flags_in(output_of(PROGRAM, command, "--help"))
         facts |= {f"rt {command}", *(f"rt {command} {flag}" for flag in flags)}
 
     (header,) = (ROOT / "tools" / "rt").rglob("failure.h")
     statuses = re.search(r"enum class Exit \{(.*?)\}", header.read_text(), re.DOTALL)[1]
     return facts | {f"exit {name}: {n}" for name, n in re.findall(r"(\w+) = (\d+)", statuses)}
+
+
+def keys_in(value, path):
+    if isinstance(value, list):
+        for element in value:
+            yield from keys_in(element, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            yield f"{path}.{key}"
+            yield from keys_in(member, f"{path}.{key}")
+
+
+def json_keys():
+    model = ROOT / "examples" / "ship_model" / "model.mlir"
+    samples = [
+        ("--version", []),
+        ("devices", []),
+        ("info", [model]),
+        ("compile", [model, "-o", "model.rtm"]),
+        ("dump", [model, "--after", "parse"]),
+        ("dump", [model, "--after", "parse", "-o", "model.mlir"]),
+        ("run", [model, "ones", "--repeat", "1"]),
+        ("run", [model, "ones", "-o", "shares.npy"]),
+        ("run", ["absent.mlir"]),
+        ("check", [model]),
+        ("bench", [model, "--seconds", "0.01"]),
+    ]
+    facts = set()
+    with tempfile.TemporaryDirectory() as folder:
+        for command, words in samples:
+            done = subprocess.run(
+                [PROGRAM, "--json", command, *words], cwd=folder, capture_output=True
+            )
+            facts.update(keys_in(json.loads(done.stdout), command))
+    return facts
 
 
 def stored_modules():
@@ -86,6 +124,7 @@ SURFACES = {
         options,
         python,
         command_line,
+        json_keys,
         stored_modules,
     ]
 }

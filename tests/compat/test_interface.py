@@ -43,6 +43,7 @@ def edited(tmp_path):
         ("  void *allocated;\n  void *aligned;", "  void *aligned;\n  void *allocated;", ["field rt_memref_header.aligned", "field rt_memref_header.allocated"]),
         ("uint64_t reserved[3];", "uint64_t reserved[4];", ["struct rt_value"]),
         ("int16_t i16;", "int32_t i16;", ["field rt_value.as.i16"]),
+        ("#define RT_DYNAMIC INT64_MIN", "#define RT_DYNAMIC (-1)", ["constant RT_DYNAMIC"]),
         ("RT_F64 = 14", "RT_F64 = 40", ["enum RT_F64"]),
         ("size_t rt_element_size(", "int rt_element_size(", ["function rt_element_size"]),
         ("int (*rt_progress_callback)(", "int (*rt_progress_callback)(int extra, ", ["type rt_progress_callback"]),

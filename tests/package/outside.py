@@ -13,16 +13,18 @@ EXAMPLES = ROOT / "examples"
 MODEL = EXAMPLES / "ship_model" / "model.mlir"
 VERSION = re.search(r"project\(libruntime VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 SONAME = f"libruntime.so.{VERSION.split('.')[0]}"
+COMPILER_LICENCES = {"llvm", "xxhash", "unicode", "zstd", "libdeflate", "libgcc"}
+ENGINE_LICENCES = COMPILER_LICENCES | {"cli11", "level-zero"}
 
 
 def run(*words, succeeds=True, **variables):
-    """What a command prints: its output if it must succeed, and its messages if it must fail."""
+    """What a command prints: its output if it must succeed, and its messages too if it must fail."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     done = subprocess.run(
         list(map(str, words)), capture_output=True, text=True, env=environment, timeout=800
     )
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout if succeeds else done.stderr
+    return done.stdout if succeeds else done.stdout + done.stderr
 
 
 def predicted(features):

@@ -6,9 +6,7 @@ from pathlib import Path
 import pytest
 
 import portability
-from outside import BUILD, MODEL, SONAME, VERSION, assert_predicts, run
-
-LINKED = {"llvm", "zstd", "libdeflate", "libgcc"}
+from outside import BUILD, COMPILER_LICENCES, ENGINE_LICENCES, MODEL, SONAME, VERSION, assert_predicts, run
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +43,11 @@ def licences(prefix, component):
 def test_the_components_add_up_to_a_prefix(dist, unpack):
     prefix = unpack(dist, "engine")
     assert {file.name for file in portability.binaries(prefix)} == {"rt", SONAME}
-    assert licences(prefix, "engine") >= LINKED | {"cli11", "level-zero"}
+    assert licences(prefix, "engine") >= ENGINE_LICENCES
     engine = Path(shutil.copytree(prefix, "engine")).resolve()
 
     unpack(dist, "compiler")
-    assert licences(prefix, "compiler") >= LINKED
+    assert licences(prefix, "compiler") >= COMPILER_LICENCES
     assert portability.problems(prefix) == []
     run(prefix / "bin" / "rt", "compile", MODEL, "-o", "model.rtm")
     assert_predicts(engine / "bin" / "rt", "model.rtm")

@@ -86,6 +86,7 @@ def test_c_and_cpp_from_an_outside_cmake_project(prefix):
     build_copy_of(EXAMPLES, prefix)
     assert run("out/minimal") == "1 4 9\n"
     assert run("out/checked_calls").startswith("row 1: 15\ncolumn 2: 9\nerror: ")
+    assert "With a pixel missing:\n  @classify" in run("out/demo")
     total = (2 + 10 + 10 + 4) * 1.25
     assert re.fullmatch(f"total: {total}\nerror: .*no such item\n", run("out/host_function"))
 

@@ -1,6 +1,7 @@
 """The wheel, installed into a new environment."""
 
 import platform
+import re
 import shutil
 import sys
 import sysconfig
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from outside import BUILD, EXAMPLES, MODEL, ROOT, VERSION, assert_predicts, run
+from outside import BUILD, ENGINE_LICENCES, EXAMPLES, MODEL, ROOT, VERSION, assert_predicts, run
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_its_tag_and_contents(wheel):
         names = archive.namelist()
     assert {"libruntime/py.typed", "libruntime/_core.pyi"} <= set(names)
     licences = {Path(name).name for name in names if "/licences/" in name}
-    assert licences >= {"llvm", "zstd", "libdeflate", "cli11", "nanobind", "robin-map"}
+    assert licences >= ENGINE_LICENCES | {"nanobind", "robin-map", "numpy"}
     assert all("libruntime" in Path(name).parts[0] and "__pycache__" not in name for name in names)
 
 
@@ -57,6 +58,17 @@ print(open("/proc/self/maps").read())"""
     mapped = {line.split(maxsplit=5)[-1] for line in run(python, "-c", script).splitlines() if line}
     ours = {path for path in mapped if "libruntime" in Path(path).name or "LLVM" in path}
     assert len(ours) == 2 and all(path.startswith(str(python.parents[1])) for path in ours)
+
+
+def test_a_type_checker_sees_its_types(python):
+    Path("user.py").write_text(
+        "import libruntime as rt\n"
+        "module: rt.Module = rt.load('model.rtm')\n"
+        "name: int = module['predict'].name\n"
+    )
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "user.py"]
+    (error,) = re.findall("(?m)^.* error: .*", run(*mypy, succeeds=False))
+    assert error.startswith("user.py:3:") and 'expression has type "str"' in error
 
 
 def test_the_command(python):
