@@ -122,8 +122,6 @@ struct Artifact {
 };
 
 std::string writeArtifact(const Artifact &artifact);
-/// Frees the constants as it copies them.
-std::string writeArtifact(Artifact &&artifact);
 /// For an artifact whose one variant has its constants elsewhere.
 std::string writeArtifact(const Artifact &artifact, size_t variant, std::string_view constants);
 /// Throws an Error that says what is wrong with the bytes.

@@ -175,8 +175,6 @@ std::string writeArtifact(const Artifact &artifact) {
   return layOutArtifact(artifact, constantsOf(artifact)).join();
 }
 
-std::string writeArtifact(Artifact &&artifact) { return writeArtifact(artifact); }
-
 std::string writeArtifact(const Artifact &artifact, size_t variant, std::string_view constants) {
   std::vector<ScatteredBytes> all = constantsOf(artifact);
   all[variant] = ScatteredBytes({constants});

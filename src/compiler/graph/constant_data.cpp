@@ -53,10 +53,6 @@ ConstantReleaser::ConstantReleaser(Operation *scope, ArrayRef<Attribute> reads) 
   scope->walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
 }
 
-bool ConstantReleaser::isLastRead(Attribute constant) const {
-  return readsLeft_.lookup(storageOf(constant).data()) == 1;
-}
-
 /// A context never frees an attribute, so the pages are taken from under it. It then stands for
 /// other values, but the uniquer compares values, and so hands it to nobody who wants the old ones.
 void ConstantReleaser::finishRead(Attribute constant) {

@@ -22,8 +22,6 @@ public:
   /// `reads` has a constant once for each time that it will be read.
   ConstantReleaser(mlir::Operation *scope, llvm::ArrayRef<mlir::Attribute> reads);
 
-  /// Whether the next read is the one after which the constant goes.
-  bool isLastRead(mlir::Attribute constant) const;
   void finishRead(mlir::Attribute constant);
 
 private:
