@@ -157,3 +157,9 @@ def mlir_version() -> str:
 def options() -> list[Option]:
     """Every option."""
     return [Option(*row) for row in _core.options()]
+
+
+# So that tracebacks and pickles name no private module.
+for _public in map(globals().get, __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__

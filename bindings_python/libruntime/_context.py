@@ -18,7 +18,6 @@ _Result = TypeVar("_Result")
 class Device(str):
     """A device's name, as the `device` option takes it."""
 
-    __module__ = "libruntime"
     architecture: str
     memory: int
     description: str
@@ -33,8 +32,6 @@ class Context:
 
     The package's functions of the same names use one context that the process shares.
     """
-
-    __module__ = "libruntime"
 
     def __init__(self, **options: Any) -> None:
         self._handle = _core.Context(_with_schedule_read(options))

@@ -26,8 +26,6 @@ class Code(enum.IntEnum):
 class Error(Exception):
     """Any failure to compile, load or call."""
 
-    __module__ = "libruntime"
-
     def __init__(self, message: str, code: int = Code.INVALID_ARGUMENT) -> None:
         super().__init__(message)
         self.code = Code(code)
@@ -42,5 +40,3 @@ class FunctionNotFoundError(Error, KeyError):
 
 class CompileWarning(UserWarning):
     """A warning or a report from the compiler."""
-
-    __module__ = "libruntime"

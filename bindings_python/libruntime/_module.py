@@ -23,7 +23,6 @@ class ProfileEntry:
 class Module(Mapping[str, _core.Function]):
     """The public functions of a compiled program, by name and in the source's order."""
 
-    __module__ = "libruntime"
     # A module has state, so two with the same functions are not equal.
     __eq__ = object.__eq__
     __hash__ = object.__hash__

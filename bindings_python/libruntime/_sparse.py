@@ -34,8 +34,6 @@ class Sparse:
     ordered and unique as the function's encoding says, unless `ordered` or `unique` is False.
     """
 
-    __module__ = "libruntime"
-
     def __init__(
         self,
         shape: Sequence[int],

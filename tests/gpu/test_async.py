@@ -7,10 +7,10 @@ import random
 import types
 from concurrent.futures import ThreadPoolExecutor
 
+import host_streams
 import numpy as np
 import pytest
 
-import host_streams
 import libruntime as rt
 
 SOURCE = """

@@ -243,3 +243,9 @@ def test_the_manuals_examples_print_what_they_say():
     script = "".join(example for example in examples if "rocm:0" not in example)  # it needs a GPU
     expected = re.findall(r"^print.*  # (.*)", script, re.MULTILINE)
     assert expected and run_python(script).splitlines() == expected
+
+
+def test_public_classes_name_no_private_module():
+    classes = [value for value in map(vars(rt).get, rt.__all__) if isinstance(value, type)]
+    assert rt.Pending in classes
+    assert {value.__module__ for value in classes} == {"libruntime"}
