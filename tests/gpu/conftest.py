@@ -11,6 +11,7 @@ import libruntime as rt
 
 TEST_GPUS = os.environ.get("RT_TEST_GPUS", "").split()
 CHOSEN = os.environ.get("RT_TEST_DEVICES", "").split()
+os.environ["RT_TEST_CUDA_RACES"] = "1"
 
 
 @pytest.fixture(scope="session", params=CHOSEN or ["rocm:0", "cuda:0", "level_zero:0"])

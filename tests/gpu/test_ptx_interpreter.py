@@ -205,34 +205,45 @@ def test_what_a_gpu_would_not_survive_fails(gpu, capfd, body, status, message):
 BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
 
 
-@pytest.mark.parametrize("between", ["", BARRIER], ids=["race", "barrier"])
-@pytest.mark.parametrize("space", ["shared", "global"])
-@pytest.mark.parametrize("order", ["store, load", "load, store", "store, store"])
-@pytest.mark.parametrize("distance", [1, 64])
-def test_a_race_is_found(gpu, capfd, monkeypatch, between, space, order, distance):
-    pointer, base = {"shared": (3, "@shared"), "global": (1, "%as")}[space]
-    p = f"ptr addrspace({pointer})"
-    steps = {
-        "store, load": [f"store i32 %i, {p} %own", f"%r = load i32, {p} %other"],
-        "load, store": [f"%r = load i32, {p} %other", f"store i32 %i, {p} %own"],
-        "store, store": [
-            f"store i32 %i, {p} %own",
-            f"store i32 %i, {p} %other\n%r = or i32 %i, %i",
-        ],
-    }[order]
+SHARED_BASE, GLOBAL_BASE = "ptr addrspace(3) @shared", "ptr addrspace(1) %as"
+STORE, LOAD = "store i32 %i, PTR %own", "%r = load i32, PTR %other"
+OVERWRITE = "store i32 %i, PTR %other\n%r = or i32 %i, %i"
+
+
+def run_two_steps(gpu, monkeypatch, base, distance, steps):
+    """Each thread has a word of its own, and reaches that of another."""
     body = f"""{BARRIER}
         %j = xor i32 %i, {distance}
-        %own = getelementptr i32, {p} {base}, i32 %i
-        %other = getelementptr i32, {p} {base}, i32 %j
-        {steps[0]}
-        {between}
-        {steps[1]}"""
+        %own = getelementptr i32, {base}, i32 %i
+        %other = getelementptr i32, {base}, i32 %j
+        """ + "\n".join(steps).replace("PTR", base.rpartition(" ")[0])
     monkeypatch.setenv("RT_TEST_CUDA_RACES", "1")
     assert gpu.load([kernel(body)]) == 0, gpu.log.value
-    status = gpu.run(0, [*operands(np.int32), np.zeros(COUNT, np.int32)])
-    assert (status, "a race" in capfd.readouterr().err) == (
-        (0, False) if between else (ILLEGAL_ADDRESS, True)
-    )
+    result = np.zeros(COUNT, np.int32)
+    return gpu.run(0, [*operands(np.int32), result]), result
+
+
+@pytest.mark.parametrize("between", ["", BARRIER], ids=["race", "barrier"])
+@pytest.mark.parametrize("distance", [1, 64])
+@pytest.mark.parametrize(
+    ("base", "first", "second"),
+    [
+        (SHARED_BASE, STORE, LOAD),
+        (SHARED_BASE, LOAD, STORE),
+        (SHARED_BASE, STORE, OVERWRITE),
+        (GLOBAL_BASE, STORE, OVERWRITE),
+    ],
+)
+def test_a_race_is_found(gpu, capfd, monkeypatch, base, distance, first, between, second):
+    status, _ = run_two_steps(gpu, monkeypatch, base, distance, [first, between, second])
+    assert status == (0 if between else ILLEGAL_ADDRESS)
+    assert ("a race" in capfd.readouterr().err) == (not between)
+
+
+@pytest.mark.parametrize("between", ["", BARRIER], ids=["race", "barrier"])
+def test_a_load_that_races_in_device_memory_gets_garbage(gpu, monkeypatch, between):
+    status, result = run_two_steps(gpu, monkeypatch, GLOBAL_BASE, 1, [STORE, between, LOAD])
+    assert status == 0 and ((result == LANE ^ 1) == bool(between)).all()
 
 
 def test_an_unknown_instruction_and_a_later_chip_are_refused(gpu):

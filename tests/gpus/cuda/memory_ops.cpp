@@ -46,9 +46,8 @@ uint8_t *reach(Warp &warp, const Instruction &instruction, uint64_t base, size_t
                                   space == Space::Shared};
   if (stored)
     warp.races->beforeStore(access, stored);
-  else
-    warp.races->beforeLoad(access);
-  return bytes;
+  static std::array<uint64_t, 4> garbage{kGarbage, kGarbage, kGarbage, kGarbage};
+  return stored || warp.races->beforeLoad(access) ? bytes : reinterpret_cast<uint8_t *>(&garbage);
 }
 
 template <typename T, unsigned Count>

@@ -28,14 +28,19 @@ void RaceFinder::record(Visit &visit, const Access &access) const {
     visit = {interval_, access.thread};
 }
 
-void RaceFinder::beforeLoad(const Access &access) {
+bool RaceFinder::beforeLoad(const Access &access) {
   for (size_t i = 0; i < access.size; ++i) {
     History &history = historyOf(access.bytes + i);
     // Several threads have stored the same value, and this one may be among them.
-    if (history.store.thread != kSeveralThreads && isUnordered(history.store, access))
+    if (history.store.thread != kSeveralThreads && isUnordered(history.store, access)) {
+      if (!access.isInWorkgroup)
+        return false;
       throw Fault("a race: it reads what another thread wrote, with no barrier between");
-    record(history.load, access);
+    }
+    if (access.isInWorkgroup)
+      record(history.load, access);
   }
+  return true;
 }
 
 void RaceFinder::beforeStore(const Access &access, const void *values) {

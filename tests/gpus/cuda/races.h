@@ -9,6 +9,8 @@ namespace rt::ptx {
 
 /// Finds the plain accesses of one launch whose outcome depends on the order of its threads, which
 /// the interpreter's own fixed order would hide. Only a barrier orders two threads, even of a warp.
+/// Threads past a tile's edge load others' results and drop them, so a load from device memory is
+/// no fault: it gets garbage if another thread has stored there, and is not held against a store.
 class RaceFinder {
 public:
   struct Access {
@@ -22,8 +24,9 @@ public:
   void startWorkgroup() { workgroupStart_ = ++interval_; }
   void passBarrier() { ++interval_; }
 
-  /// These two throw a Fault. A store that changes nothing disturbs nobody.
-  void beforeLoad(const Access &access);
+  /// False if it is to get garbage. These two throw a Fault.
+  bool beforeLoad(const Access &access);
+  /// A store that changes nothing disturbs nobody.
   void beforeStore(const Access &access, const void *values);
 
 private:
