@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <mutex>
+#include <sched.h>
 #include <set>
 
 namespace {
@@ -59,6 +60,44 @@ TEST(Threads, StartWhenNeededAndEndWithTheModule) {
   for (int tries = 0; tries < 5000 && poolThreads() != 0; ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   EXPECT_EQ(poolThreads(), 0);
+}
+
+int coresOfThisThread() {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  return CPU_COUNT(&cores);
+}
+
+void pinThisThread() {
+  cpu_set_t one{};
+  CPU_SET(sched_getcpu(), &one);
+  ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+}
+
+TEST(Threads, ByDefaultAProcessWithOneCoreStartsNone) {
+  cpu_set_t all{};
+  ASSERT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+  pinThisThread();
+  Function spread = spreadOver(0, [](int64_t) {});
+  sched_setaffinity(0, sizeof all, &all);
+  const int64_t before = countEntries("/proc/self/task");
+  spread(int64_t{100});
+  EXPECT_LE(countEntries("/proc/self/task"), before);
+}
+
+TEST(Threads, ThoseThatAPinnedCallerStartsHaveEveryCore) {
+  const int all = coresOfThisThread();
+  Meeting meeting(2);
+  std::array<int, 2> cores{};
+  Function spread = spreadOver(2, [&](int64_t i) {
+    meeting.arrive();
+    cores.at(i) = coresOfThisThread();
+  });
+  onThreads(1, [&](int) {
+    pinThisThread();
+    spread(int64_t{2});
+  });
+  EXPECT_THAT(cores, testing::UnorderedElementsAre(1, all));
 }
 
 TEST(Threads, AFailingTaskStopsTheLoop) {

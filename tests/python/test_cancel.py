@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import libruntime as rt
+from sparse_forms import CSC, CSR, encode
 
 FOREVER = 2**62
 STOCK = (
@@ -294,6 +295,29 @@ def test_a_kernel_stops_on_one_thread_or_many(name):
     f = rt.compile(source)["f"]
     for threads in (1, 3):
         is_stopped(f, *make_arguments(), threads=threads)
+
+
+@pytest.mark.parametrize("form", [CSR, CSC], ids=["in_tasks", "in_order"])
+def test_a_sparse_kernel_stops(form):
+    f = rt.compile(f"""
+      func.func @f(%a: {form.of()}, %x: tensor<?xf32>, %out: tensor<?xf32>) -> tensor<?xf32> {{
+        %r = linalg.generic {{
+            indexing_maps = [affine_map<(i, j, k, l) -> (i, j)>, affine_map<(i, j, k, l) -> (k)>,
+                             affine_map<(i, j, k, l) -> (l)>, affine_map<(i, j, k, l) -> (i)>],
+            iterator_types = ["parallel", "reduction", "reduction", "reduction"]}}
+            ins(%a, %x, %x : {form.of()}, tensor<?xf32>, tensor<?xf32>) outs(%out : tensor<?xf32>) {{
+        ^bb0(%entry: f32, %u: f32, %v: f32, %sum: f32):
+          %pair = arith.maximumf %u, %v : f32
+          %term = arith.mulf %entry, %pair : f32
+          %next = arith.addf %sum, %term : f32
+          linalg.yield %next : f32
+        }} -> tensor<?xf32>
+        return %r : tensor<?xf32>
+      }}""")["f"]
+    a, out = encode(form, np.eye(1024, dtype=np.float32)), np.zeros(1024, np.float32)
+    for threads in (1, 3):
+        is_stopped(f, a, np.ones(2**13, np.float32), out, threads=threads)
+    assert (f(a, np.ones(300, np.float32), out, threads=1) == 300**2).all()
 
 
 def test_an_emulated_gpu_kernel_stops():

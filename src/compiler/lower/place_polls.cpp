@@ -4,14 +4,14 @@
 //   an innermost loop that walks a buffer      nowhere: the buffer ends it
 //   another loop with a light body             between long stretches of iterations
 //   a loop with a heavy body, or recursion     once each time round
-//   a kernel's own loops                       only where no one buffer bounds them, as in a
-//   product
+//   a kernel's own loops                       only where no one buffer bounds them
 //
 // It works on branches, since a user's pipeline may have lowered any loop to them.
 
 #include "artifact/polling.h"
 #include "compiler/dialect/rt_dialect.h"
 #include "compiler/lower/polls.h"
+#include "compiler/lower/records.h"
 #include "compiler/lower/symbols.h"
 #include "compiler/stages.h"
 
@@ -57,7 +57,7 @@ constexpr Work kPolledWork{16, false};
 
 struct Origin {
   bool isKernel = false;
-  /// The entries of its tensors bound all of its loops, whatever their form.
+  /// Its tensors bound all of its loops, whatever their form, and its tasks are cut by work.
   bool isSparse = false;
   /// The engine polls between the iterations of its outermost loop.
   bool isTask = false;
@@ -252,7 +252,7 @@ public:
     };
     const bool isTask = kernelTasks_.contains(function);
     const Origin origin{isTask || function->hasAttr(kKernelAttr),
-                        function.getName().starts_with("rt.sparse."), isTask};
+                        userNameOf(function).getValue().starts_with("rt.sparse."), isTask};
     Work work = function.getBody().hasOneBlock()
                     ? workOfBlock(&function.front())
                     : LoopPoller(function.getBody(), origin, workOfBlock).run(polls_);

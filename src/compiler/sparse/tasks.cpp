@@ -10,6 +10,8 @@ namespace {
 /// Steps of the innermost loop that pay for waking a thread.
 constexpr int64_t kStepsPerTask = 8192;
 constexpr int64_t kTasksPerThread = 16;
+/// A call can be stopped only between tasks.
+constexpr int64_t kMostStepsPerTask = int64_t{1} << 22;
 /// An entry that meets a row of another pattern.
 constexpr int64_t kStepsPerProduct = 8;
 
@@ -50,8 +52,8 @@ void Walker::forEachTask(int64_t mostTasks,
       steps = steps * ceilDiv(extents_[loop], plan_.laneLoop == loop ? plan_.width : 1);
   if (levels_.size() > 1 && plan_.reduces)
     steps = steps * kStepsPerProduct;
-  Index tasks = max(
-      min(min(steps / kStepsPerTask, (emit_.threadCount() - 1) * kTasksPerThread), mostTasks), 1);
+  Index shared = min(steps / kStepsPerTask, (emit_.threadCount() - 1) * kTasksPerThread);
+  Index tasks = max(min(max(shared, steps / kMostStepsPerTask), mostTasks), 1);
 
   auto startOf = [&](const Index &task) -> Index {
     if (lead == levels_.end())

@@ -16,16 +16,23 @@ struct KernelLoop {
   abi::Task task;
   void *captures;
 
-  static abi::Status runInStretches(abi::Frame *frame, void *data, int64_t begin, int64_t end) {
-    constexpr int64_t kStretch = 8;
+  /// An iteration may take microseconds or a second, so stretches grow while polls come too soon.
+  static abi::Status runInStretches(abi::Frame *abiFrame, void *data, int64_t begin, int64_t end) {
+    constexpr int64_t kLongestStretch = 64;
     const auto &self = *static_cast<KernelLoop *>(data);
-    abi::Status status = RT_OK;
-    for (; begin < end && status == RT_OK; begin += std::min(kStretch, end - begin)) {
-      status = self.task(frame, self.captures, begin, begin + std::min(kStretch, end - begin));
-      if (status == RT_OK)
-        status = static_cast<Frame *>(frame)->poll();
+    auto &frame = *static_cast<Frame *>(abiFrame);
+    for (int64_t stretch = 1; begin < end;) {
+      const int64_t next = begin + std::min(stretch, end - begin);
+      if (abi::Status status = self.task(&frame, self.captures, begin, next))
+        return status;
+      const auto due = frame.thread.nextCheck;
+      if (abi::Status status = frame.poll())
+        return status;
+      if (frame.thread.nextCheck == due)
+        stretch = std::min(2 * stretch, kLongestStretch);
+      begin = next;
     }
-    return status;
+    return RT_OK;
   }
 };
 

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
+#include <pthread.h>
 
 namespace rt {
 
 /// How many cores the process may use, by its affinity and its control groups' quotas.
 int64_t usableCpuCount();
 
-/// The tightest quota, in whole cores, of the groups that `membershipFile` lists and their parents,
-/// for control groups of either version mounted under `mountPoint`.
-std::optional<int64_t> cgroupCpuLimit(const std::string &membershipFile,
-                                      const std::string &mountPoint);
+/// Gives a thread that this one has just started the cores that were counted. It would otherwise
+/// inherit this thread's, which may be pinned to one.
+void giveProcessAffinity(pthread_t thread);
 
 } // namespace rt

@@ -1,5 +1,6 @@
 #include "engine/threads/thread_pool.h"
 
+#include "engine/threads/cpu_count.h"
 #include "engine/threads/float_mode.h"
 #include "engine/threads/per_process.h"
 #include "engine/threads/signal_word.h"
@@ -30,8 +31,10 @@ bool startQuietThread(pthread_t &thread, void *(*main)(void *), void *argument) 
   bool started = pthread_create(&thread, &attributes, main, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
-  if (started)
+  if (started) {
     pthread_setname_np(thread, "rt-pool");
+    giveProcessAffinity(thread);
+  }
   return started;
 }
 

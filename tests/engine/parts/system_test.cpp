@@ -1,6 +1,7 @@
 #include "engine/loader/runtime_symbols.h"
 #include "engine/memory/allocator.h"
 #include "engine/memory/ledger.h"
+#include "engine/threads/cgroups.h"
 #include "engine/threads/cpu_count.h"
 #include "support/error.h"
 
@@ -16,26 +17,79 @@
 
 namespace {
 
-TEST(CpuCount, FollowsTheTightestQuotaOfEitherCgroupVersion) {
-  std::filesystem::path root = testing::TempDir() + "cgroups" + std::to_string(getpid());
-  auto write = [&](const char *file, const char *text) {
-    std::filesystem::create_directories((root / file).parent_path());
-    std::ofstream(root / file) << text;
-  };
-  auto limit = [&](const char *membership) {
-    write("membership", membership);
-    return rt::cgroupCpuLimit(root / "membership", root);
-  };
-  write("a/b/cpu.max", "max 100000\n");
-  EXPECT_EQ(limit("0::/a/b\n"), std::nullopt);
-  write("a/cpu.max", "250000 100000\n");
-  EXPECT_EQ(limit("0::/a/b\n"), 3);
-  write("cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  write("cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(limit("4:cpu,cpuacct:/docker/1\n"), std::nullopt);
-  write("cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
-  EXPECT_EQ(limit("5:cpuset:/\n4:cpu,cpuacct:/docker/1\n0::/a\n"), 1);
-  std::filesystem::remove_all(root);
+/// A process's files and its control groups, in a folder.
+class Cgroups : public testing::Test {
+protected:
+  void TearDown() override { std::filesystem::remove_all(root_); }
+
+  void write(const std::string &file, const std::string &text) {
+    std::filesystem::create_directories((root_ / file).parent_path());
+    std::ofstream(root_ / file) << text;
+  }
+
+  void mount(const std::string &group, const std::string &folder, const std::string &filesystem) {
+    mounts_ += "35 24 0:30 " + group + " " + (root_ / folder).string() + " rw,nosuid shared:9 - " +
+               filesystem + "\n";
+    write("self/mountinfo", mounts_);
+  }
+
+  void setVersion1Quota(const std::string &folder, const std::string &quota) {
+    write(folder + "/cpu.cfs_quota_us", quota + "\n");
+    write(folder + "/cpu.cfs_period_us", "100000\n");
+  }
+
+  std::optional<int64_t> limitOf(const std::string &membership) {
+    write("self/cgroup", membership);
+    return rt::cgroupCpuLimit(root_ / "self");
+  }
+
+private:
+  std::filesystem::path root_ = testing::TempDir() + "cgroups" + std::to_string(getpid());
+  std::string mounts_ = "24 1 8:1 / / rw - ext4 /dev/sda1 rw\n";
+};
+
+TEST_F(Cgroups, Version2GivesTheTightestOfAGroupAndItsParentsRoundedUp) {
+  mount("/", R"(two\040words)", "cgroup2 cgroup2 rw,nsdelegate");
+  write("two words/a/b/cpu.max", "max 100000\n");
+  EXPECT_EQ(limitOf("0::/a/b\n"), std::nullopt);
+  write("two words/a/cpu.max", "250000 100000\n");
+  EXPECT_EQ(limitOf("0::/a/b\n"), 3);
+  write("two words/a/b/cpu.max", "100000 50000\n");
+  EXPECT_EQ(limitOf("0::/a/b\n"), 2);
+  EXPECT_EQ(limitOf("0::/\n"), std::nullopt);
+  write("two words/cpu.max", "1000 100000\n"); // the root of a container's namespace
+  EXPECT_EQ(limitOf("0::/\n"), 1);
+}
+
+TEST_F(Cgroups, Version1IsFoundWhereverItIsMounted) {
+  mount("/", "cpuset", "cgroup cgroup rw,cpuset");
+  mount("/", "cpu,cpuacct", "cgroup cgroup rw,cpuacct,cpu");
+  mount("/", "unified", "cgroup2 cgroup2 rw");
+  const std::string membership = "5:cpuset:/other\n4:cpuacct,cpu:/job:1\n0::/job:1\n";
+  setVersion1Quota("cpuset/job:1", "100000");
+  setVersion1Quota("cpu,cpuacct/other", "100000");
+  setVersion1Quota("cpu,cpuacct/job:1", "-1");
+  EXPECT_EQ(limitOf(membership), std::nullopt);
+  setVersion1Quota("cpu,cpuacct/job:1", "400000");
+  EXPECT_EQ(limitOf(membership), 4);
+}
+
+TEST_F(Cgroups, AContainerSeesItsOwnGroupAtTheMountPoint) {
+  mount("/docker/1", "cpu", "cgroup cgroup ro,cpu");
+  setVersion1Quota("cpu", "600000");
+  setVersion1Quota("cpu/inner", "150000");
+  EXPECT_EQ(limitOf("4:cpu:/docker/1\n"), 6);
+  EXPECT_EQ(limitOf("4:cpu:/docker/1/inner\n"), 2);
+  EXPECT_EQ(limitOf("4:cpu:/docker/12\n"), std::nullopt);
+}
+
+TEST_F(Cgroups, FilesThatAreMissingOrMalformedSetNoLimit) {
+  EXPECT_EQ(limitOf("0::/a\n"), std::nullopt);
+  mount("/", "two", "cgroup2");
+  for (const char *text : {"", "100000", "100000 0", "-5 100000", "many 100000"}) {
+    write("two/a/cpu.max", text);
+    EXPECT_EQ(limitOf("0::/a\nnonsense"), std::nullopt) << text;
+  }
 }
 
 TEST(CpuCount, FollowsAffinity) {
