@@ -7,11 +7,11 @@
  * Ownership. A handle that comes back non-const is the caller's to destroy, and a value in `*out`
  *            the caller's to release, in any order. Destroying null does nothing. A const handle,
  *            struct or string is borrowed, and lives as long as the handle that gave it, or for
- * ever if none did. What a function is passed is not used after it returns. Threads.   Any thread
- * may call any function at any time, on the same handles too. But options and values must not be
- * changed, nor a handle destroyed, while another thread uses them. Options.   A `const rt_options
- * *` may be null. It is laid over the context's or module's. Lists.     A function that ends in
- * `_at` gives null past the last item. */
+ *            ever if none did. What a function is passed is not used after it returns.
+ * Threads.   Any thread may call any function at any time, on the same handles too. But options
+ *            and values must not change, nor a handle be destroyed, while another thread uses them.
+ * Options.   A pointer to const options may be null. They are laid over the context's or module's.
+ * Lists.     A function that ends in `_at` gives null past the last item. */
 #ifndef RUNTIME_RUNTIME_H
 #define RUNTIME_RUNTIME_H
 

@@ -206,6 +206,14 @@ bool Formula::isProduct() const {
          llvm::all_of(inputs_, variesInDepth);
 }
 
+bool Formula::onlyChooses() const {
+  return llvm::all_of(ops_.root().getBody()->getTerminator()->getOperands(), [](Value result) {
+    return isa_and_present<arith::SelectOp, arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
+                           arith::MinNumFOp, arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp,
+                           arith::MinUIOp>(result.getDefiningOp());
+  });
+}
+
 std::optional<std::array<Factor, 2>> Formula::factors() const {
   auto found = isProduct() ? graph::factorsOf(ops_.root()) : std::nullopt;
   if (!found || llvm::any_of(*found, std::mem_fn(&graph::ProductFactor::hasZeroPoint)))

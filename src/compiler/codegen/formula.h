@@ -59,6 +59,8 @@ public:
   unsigned largestInput(const LoopNest &nest) const;
   /// Whether the root combines two inputs, both of which move along a reduction, in any order.
   bool isProduct() const;
+  /// Whether each result of the root is one of two values, as in an argmax.
+  bool onlyChooses() const;
   /// The inputs of a root that adds up their products, and does nothing else.
   std::optional<std::array<Factor, 2>> factors() const;
   /// Orders and merges the loops of a part of the nest for its largest input, as far as the root

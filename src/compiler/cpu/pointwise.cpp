@@ -14,8 +14,28 @@ constexpr int64_t kBlockAlong = 128;
 
 using PointFn = function_ref<void(const Point &)>;
 
-void walkDirectly(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
-                  PointFn body) {
+/// Copies the transposed inputs of `block`, from number `first` on, to scratch, and walks it.
+void walkBlock(Emitter &emit, LoopNest block, unsigned first, unsigned across, unsigned along,
+               int64_t width, PointFn body) {
+  auto *input = llvm::find_if(llvm::drop_begin(block.accesses, first), [&](const Access &access) {
+    return access.isTransposed(along, across);
+  });
+  if (input == block.accesses.end())
+    return forEachVectorInPlace(emit, block, {across, along}, width, body);
+  emit.withScratch(input->start.element, kBlockAcross * kBlockAlong, [&](const Pointer &scratch) {
+    copyTransposed(emit, input->start, input->strides[along], scratch, kBlockAlong,
+                   block.extents[along], block.extents[across]);
+    input->start = scratch;
+    input->strides[across] = kBlockAlong;
+    input->strides[along] = 1;
+    walkBlock(emit, block, input - block.accesses.begin() + 1, across, along, width, body);
+  });
+}
+
+} // namespace
+
+void forEachVectorInPlace(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops,
+                          int64_t width, PointFn body) {
   if (loops.empty())
     return body(nest);
   unsigned along = loops.back();
@@ -30,31 +50,11 @@ void walkDirectly(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops,
   });
 }
 
-/// Copies the transposed inputs of `block`, from number `first` on, to scratch, and walks it.
-void walkBlock(Emitter &emit, LoopNest block, unsigned first, unsigned across, unsigned along,
-               int64_t width, PointFn body) {
-  auto *input = llvm::find_if(llvm::drop_begin(block.accesses, first), [&](const Access &access) {
-    return access.isTransposed(along, across);
-  });
-  if (input == block.accesses.end())
-    return walkDirectly(emit, block, {across, along}, width, body);
-  emit.withScratch(input->start.element, kBlockAcross * kBlockAlong, [&](const Pointer &scratch) {
-    copyTransposed(emit, input->start, input->strides[along], scratch, kBlockAlong,
-                   block.extents[along], block.extents[across]);
-    input->start = scratch;
-    input->strides[across] = kBlockAlong;
-    input->strides[along] = 1;
-    walkBlock(emit, block, input - block.accesses.begin() + 1, across, along, width, body);
-  });
-}
-
-} // namespace
-
 void forEachVector(Emitter &emit, const LoopNest &nest, ArrayRef<unsigned> loops, int64_t width,
                    PointFn body) {
   std::optional<unsigned> across = width > 1 ? nest.loopToTranspose(loops) : std::nullopt;
   if (!across)
-    return walkDirectly(emit, nest, loops, width, body);
+    return forEachVectorInPlace(emit, nest, loops, width, body);
   unsigned along = loops.back();
   Loops outer(loops.drop_back());
   llvm::erase(outer, *across);

@@ -11,6 +11,10 @@ namespace rt::codegen::cpu {
 void forEachVector(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned> loops,
                    int64_t width, llvm::function_ref<void(const Point &)> body);
 
+/// The same with no transposing, so it reads nothing that `body` does not.
+void forEachVectorInPlace(Emitter &emit, const LoopNest &nest, llvm::ArrayRef<unsigned> loops,
+                          int64_t width, llvm::function_ref<void(const Point &)> body);
+
 /// Emits a group that does not reduce.
 void emitMap(Emitter &emit, const Formula &formula, LoopNest nest, Threading threading);
 

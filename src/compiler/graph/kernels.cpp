@@ -16,6 +16,7 @@ namespace {
 
 constexpr size_t kMaxMembers = 16;
 constexpr size_t kMaxParts = 8;
+constexpr int64_t kShortColumn = 32;
 
 SetVector<Value> buffersReadByBody(GenericOp op) {
   SetVector<Value> buffers;
@@ -186,6 +187,23 @@ bool readsResultOf(const Kernel &later, const Kernel &earlier) {
   return llvm::any_of(later.buffers(), [&](Value buffer) { return written.contains(buffer); });
 }
 
+/// Whether a part's rows are long columns of its input. A block of them that fits a cache would
+/// use a sliver of each cache line.
+bool reducesLongColumns(const FusedOps &part, unsigned rowLoop) {
+  GenericOp root = part.root();
+  llvm::SmallBitVector reduced = loopsNotIn(resultMap(root));
+  SmallVector<int64_t> extents = root.getStaticLoopRanges();
+  double length = 1;
+  for (unsigned loop : reduced.set_bits())
+    length *= ShapedType::isDynamic(extents[loop]) ? HUGE_VAL : static_cast<double>(extents[loop]);
+  return length > kShortColumn && extents[rowLoop] != 1 &&
+         llvm::any_of(root.getDpsInputOperands(), [&](OpOperand *input) {
+           AffineMap map = root.getMatchingIndexingMap(input);
+           return isAccessed(root, *input) && (reduced & ~loopsNotIn(map)).any() &&
+                  map.getResults().back() == getAffineDimExpr(rowLoop, root.getContext());
+         });
+}
+
 bool appendOnSameRows(Kernel &kernel, const FusedOps &part) {
   SmallVector<FusedOps> parts(kernel.parts);
   parts.push_back(part);
@@ -193,9 +211,13 @@ bool appendOnSameRows(Kernel &kernel, const FusedOps &part) {
       isProduct({{part}}) || llvm::none_of(parts, std::mem_fn(&FusedOps::reduces)))
     return false;
   std::optional<Kernel> joined = joinOnRows(parts);
-  if (joined)
-    kernel = *joined;
-  return joined.has_value();
+  if (!joined)
+    return false;
+  for (auto [each, rows] : llvm::zip_equal(parts, joined->rowLoops))
+    if (reducesLongColumns(each, rows.back()))
+      return false;
+  kernel = *joined;
+  return true;
 }
 
 /// Makes one kernel of the last three, if they are an attention.

@@ -71,7 +71,7 @@ static void call_twice(void) {
     rt_memref_header header;
     int64_t size, stride;
   } descriptor = {{elements, elements, 0}, kElements, 1};
-  rt_value argument = RT(memref)(RT_I32, 1, &descriptor), result = {0};
+  rt_value argument = RT(memref_value)(RT_I32, 1, &descriptor), result = {0};
   rt_error *error = RT(call)(twice, &argument, 0, &result, 1, NULL);
   REQUIRE(RT(error_code)(error) == RT_ERROR_INVALID_ARGUMENT);
   RT(error_destroy)(error);
