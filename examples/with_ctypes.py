@@ -80,7 +80,8 @@ def main() -> None:
         data = (c_float * 3)(1, 2, 3)
         x = Vector(data, data, 0, len(data), 1)
         arguments = (Value * 2)(
-            library.rt_memref_value(RT_F32, 1, byref(x)), library.rt_scalar_value(RT_F32, byref(c_float(2.5)))
+            library.rt_memref_value(RT_F32, 1, byref(x)),
+            library.rt_scalar_value(RT_F32, byref(c_float(2.5))),
         )
         check(library.rt_call(scale, arguments, 2, result, 1, None))
         print(library.rt_value_data(result)[: len(data)])

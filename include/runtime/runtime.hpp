@@ -39,7 +39,8 @@ private:
   rt_code code_;
 };
 
-/// Throws `error`, unless it is null, and destroys it.
+/// Throws `error`, unless it is null, and destroys it. Calls here are qualified, since many
+/// programs have a `check` of their own.
 inline void check(rt_error *error) {
   if (!error)
     return;
@@ -111,7 +112,7 @@ public:
   /// Takes the tensor over, unless it throws.
   static Value fromDlpack(rt_context *context, DLManagedTensorVersioned *tensor) {
     Value value;
-    check(rt_value_from_dlpack(context, tensor, &value.value_));
+    libruntime::check(rt_value_from_dlpack(context, tensor, &value.value_));
     return value;
   }
   /// Gives the value up. The caller calls the tensor's deleter.
@@ -229,14 +230,14 @@ public:
   }
 
   Options &set(const std::string &key, std::string_view value) {
-    check(rt_options_set_bytes(made(), key.c_str(), value.data(), value.size()));
+    libruntime::check(rt_options_set_bytes(made(), key.c_str(), value.data(), value.size()));
     return *this;
   }
 
   /// Binds a declared function or global to a C function or variable.
   template <typename T>
   Options &bindSymbol(const std::string &name, T *address) {
-    check(rt_options_bind_symbol(made(), name.c_str(), (void *)address));
+    libruntime::check(rt_options_bind_symbol(made(), name.c_str(), (void *)address));
     return *this;
   }
 
@@ -251,8 +252,9 @@ public:
       }
     };
     rt_options *options = made();
-    check(rt_options_bind_callback(options, name.c_str(), run, new Callback(std::move(callback)),
-                                   [](void *self) { delete static_cast<Callback *>(self); }));
+    libruntime::check(
+        rt_options_bind_callback(options, name.c_str(), run, new Callback(std::move(callback)),
+                                 [](void *self) { delete static_cast<Callback *>(self); }));
     return *this;
   }
 
@@ -261,7 +263,7 @@ public:
     auto run = [](void *self, const char *text, size_t size) {
       (*static_cast<WarningHandler *>(self))({text, size});
     };
-    check(rt_options_on_warning(made(), run, kept.get()));
+    libruntime::check(rt_options_on_warning(made(), run, kept.get()));
     onWarning_ = std::move(kept);
     return *this;
   }
@@ -270,7 +272,8 @@ public:
   /// that these options are given to.
   Options &cancelWhen(const std::atomic<bool> &flag) {
     auto isSet = [](void *self) -> int { return static_cast<std::atomic<bool> *>(self)->load(); };
-    check(rt_options_cancel_when(made(), isSet, const_cast<std::atomic<bool> *>(&flag)));
+    libruntime::check(
+        rt_options_cancel_when(made(), isSet, const_cast<std::atomic<bool> *>(&flag)));
     return *this;
   }
 
@@ -283,7 +286,7 @@ private:
   rt_options *made() {
     if (!handle_) {
       rt_options *created = nullptr;
-      check(rt_options_create(&created));
+      libruntime::check(rt_options_create(&created));
       handle_.reset(created);
     }
     return handle_.get();
@@ -295,13 +298,13 @@ private:
 
 inline DLManagedTensorVersioned *Value::toDlpack(const Options &options) && {
   DLManagedTensorVersioned *tensor = nullptr;
-  check(rt_value_to_dlpack(&value_, options.get(), &tensor));
+  libruntime::check(rt_value_to_dlpack(&value_, options.get(), &tensor));
   return tensor;
 }
 inline DLManagedTensorVersioned *Value::toDlpack() && { return std::move(*this).toDlpack({}); }
 
 inline void Value::copyTo(const Value &to, const Options &options) const {
-  check(rt_value_copy(&value_, &to.value_, options.get()));
+  libruntime::check(rt_value_copy(&value_, &to.value_, options.get()));
 }
 inline void Value::copyTo(const Value &to) const { copyTo(to, {}); }
 
@@ -310,10 +313,12 @@ class Pending {
 public:
   // Both throw the call's failure once it is over.
 
-  void wait(const Options &options = {}) const { check(rt_pending_wait(get(), options.get())); }
+  void wait(const Options &options = {}) const {
+    libruntime::check(rt_pending_wait(get(), options.get()));
+  }
   bool done() const {
     int over = 0;
-    check(rt_pending_poll(get(), &over));
+    libruntime::check(rt_pending_poll(get(), &over));
     return over != 0;
   }
 
@@ -399,7 +404,7 @@ private:
     rt_error *error = run(raw);
     for (size_t i = 0; i < argCount + resultCount; ++i)
       slot(i) = raw[i];
-    check(error);
+    libruntime::check(error);
   }
 
   static Value toArgument(const Value &value) { return value.borrow(); }
@@ -422,7 +427,7 @@ public:
 
   Function operator[](const std::string &name) const {
     const rt_function *function = nullptr;
-    check(rt_module_find(get(), name.c_str(), &function));
+    libruntime::check(rt_module_find(get(), name.c_str(), &function));
     return Function({handle_, function});
   }
 
@@ -436,10 +441,12 @@ public:
   /// The bytes of a .rtm file.
   std::string save() const {
     std::string bytes;
-    check(rt_module_save(get(), detail::appendText, &bytes));
+    libruntime::check(rt_module_save(get(), detail::appendText, &bytes));
     return bytes;
   }
-  void saveFile(const std::string &path) const { check(rt_module_save_file(get(), path.c_str())); }
+  void saveFile(const std::string &path) const {
+    libruntime::check(rt_module_save_file(get(), path.c_str()));
+  }
 
   /// What has run since this was last called. The strings belong to the module.
   std::vector<rt_profile_entry> takeProfile() const {
@@ -447,7 +454,7 @@ public:
     auto keep = [](void *kept, const rt_profile_entry *entry) {
       static_cast<std::vector<rt_profile_entry> *>(kept)->push_back(*entry);
     };
-    check(rt_module_take_profile(get(), keep, &entries));
+    libruntime::check(rt_module_take_profile(get(), keep, &entries));
     return entries;
   }
 
@@ -462,7 +469,7 @@ class Context {
 public:
   explicit Context(const Options &defaults = {}) : onWarning_(defaults.onWarning_) {
     rt_context *created = nullptr;
-    check(rt_context_create(defaults.get(), &created));
+    libruntime::check(rt_context_create(defaults.get(), &created));
     handle_.reset(created);
   }
 
@@ -471,7 +478,7 @@ public:
   explicit Context(const Host &host, const Options &defaults = {})
       : onWarning_(defaults.onWarning_) {
     rt_context *created = nullptr;
-    check(rt_context_create_with_host(&host, defaults.get(), &created));
+    libruntime::check(rt_context_create_with_host(&host, defaults.get(), &created));
     handle_.reset(created);
   }
 
@@ -492,8 +499,8 @@ public:
   std::string dump(std::string_view source, const std::string &after,
                    const Options &options = {}) const {
     std::string text;
-    check(rt_dump(get(), source.data(), source.size(), after.c_str(), options.get(),
-                  detail::appendText, &text));
+    libruntime::check(rt_dump(get(), source.data(), source.size(), after.c_str(), options.get(),
+                              detail::appendText, &text));
     return text;
   }
 
@@ -501,15 +508,15 @@ public:
   Value allocate(rt_element_type type, const std::vector<int64_t> &sizes,
                  const rt_device *device = nullptr) const {
     Value value;
-    check(rt_value_allocate(get(), device, type, static_cast<int64_t>(sizes.size()), sizes.data(),
-                            &value.get()));
+    libruntime::check(rt_value_allocate(get(), device, type, static_cast<int64_t>(sizes.size()),
+                                        sizes.data(), &value.get()));
     return value;
   }
 
   /// A copy of a sparse tensor that calls need not validate, in `encoding` or else in its own.
   Value convertSparse(const Value &tensor, const rt_sparse *encoding = nullptr) const {
     Value value;
-    check(rt_sparse_convert(get(), &tensor.get(), encoding, &value.get()));
+    libruntime::check(rt_sparse_convert(get(), &tensor.get(), encoding, &value.get()));
     return value;
   }
 
@@ -522,7 +529,7 @@ public:
   }
   const rt_device *device(const std::string &name) const {
     const rt_device *found = nullptr;
-    check(rt_device_find(get(), name.c_str(), &found));
+    libruntime::check(rt_device_find(get(), name.c_str(), &found));
     return found;
   }
   /// For each backend that has no device, its name and why.
@@ -539,7 +546,7 @@ private:
   template <typename Make, typename... Args>
   Module make(Make function, Args... args) const {
     rt_module *module = nullptr;
-    check(function(get(), args..., &module));
+    libruntime::check(function(get(), args..., &module));
     return Module(module);
   }
 

@@ -28,6 +28,7 @@ struct Frame {
   uintptr_t stackLimit;
   int64_t threadCount;
   int32_t status;
+  int64_t fuel;
 };
 
 typedef struct {
@@ -65,6 +66,20 @@ static int32_t parallelFor(Frame *frame, int64_t count, Task task, void *capture
   for (int64_t piece = 0; piece < count && status == 0; ++piece)
     status = task(frame, captures, piece, piece + 1);
   return status;
+}
+
+// Generated code calls these two by name.
+int32_t pollFrame(Frame *frame) __asm__("__rt_poll");
+int32_t kernelLoop(Frame *frame, int64_t count, Task task,
+                   void *captures) __asm__("__rt_kernel_loop");
+
+int32_t pollFrame(Frame *frame) {
+  frame->fuel = 1 << 18;
+  return 0;
+}
+
+int32_t kernelLoop(Frame *frame, int64_t count, Task task, void *captures) {
+  return parallelFor(frame, count, task, captures);
 }
 
 static void readBytes(void *bytes, int64_t count) {
@@ -111,7 +126,7 @@ int main(void) {
   const int64_t results = readNumber();
   for (int64_t i = 0; i < arguments; ++i)
     readArgument(&values[i]);
-  Frame frame = {&services, (uintptr_t)&frame - (1 << 20), kThreads, 0};
+  Frame frame = {&services, (uintptr_t)&frame - (1 << 20), kThreads, 0, 0};
   if (entry(&frame, slots, slots + arguments) != 0)
     return 1;
   for (int64_t i = 0; i < results; ++i)

@@ -1,7 +1,8 @@
 """Reads the manual's pages: their fenced blocks, with the comments that say how to test each.
 
 A page's blocks run in order, in one folder that starts with `model.mlir`, `model.onnx` (the same
-function), `tile.mlir`, `x.npy` and a link to `examples`. HTML comments just above a fence mark it:
+function), `scale.mlir`, `tile.mlir`, `x.npy` and a link to `examples`. HTML comments just above a
+fence mark it:
 
     file: NAME              save the block under that name for later ones
     given: CODE             hidden code before the block

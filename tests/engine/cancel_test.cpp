@@ -75,9 +75,13 @@ constexpr const char *kSpinElsewhere = R"(
       %caller = func.call @isCaller() : () -> i1
       %true = arith.constant true
       %goes_on = arith.xori %caller, %true : i1
+      %flag = memref.alloc() : memref<i1>
+      memref.store %goes_on, %flag[] : memref<i1>
       scf.while : () -> () {
-        scf.condition(%goes_on)
+        %again = memref.load %flag[] : memref<i1>
+        scf.condition(%again)
       } do {
+        memref.store %goes_on, %flag[] : memref<i1>  // MLIR deletes a loop that has no effect
         scf.yield
       }
     }

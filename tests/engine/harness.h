@@ -149,6 +149,7 @@ inline constexpr const char *kSpin = R"(
         %goes_on = arith.cmpi sge, %own, %first : index
         scf.condition(%goes_on)
       } do {
+        memref.store %i, %held[%i] : memref<?xindex>  // MLIR deletes a loop that has no effect
         scf.yield
       }
     }

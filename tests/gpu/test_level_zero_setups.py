@@ -91,7 +91,7 @@ def test_the_plugin_builds_from_the_installed_headers(tmp_path):
     prefix, build = tmp_path / "prefix", tmp_path / "build"
     source = shutil.copytree(ROOT / "examples/opencl_plugin", tmp_path / "source")
     for arguments in (
-        ["--install", BUILD, "--prefix", prefix, "--component", "headers"],
+        ["--install", BUILD, "--prefix", prefix, "--component", "dev"],
         ["-S", source, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"],
         ["--build", build],
     ):

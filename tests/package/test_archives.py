@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 import portability
-from outside import BUILD, COMPILER_LICENCES, ENGINE_LICENCES, MODEL, SONAME, VERSION, assert_predicts, run
+from outside import (
+    BUILD,
+    COMPILER_LICENCES,
+    ENGINE_LICENCES,
+    MODEL,
+    SONAME,
+    VERSION,
+    assert_predicts,
+    run,
+)
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,17 @@ from pathlib import Path
 import numpy as np
 
 TESTS = Path(__file__).resolve().parent.parent
+NAMES = {"float32": "f32", "float64": "f64", "float16": "f16", "int32": "i32", "int8": "i8"}
+
+
+def data(shape, dtype=np.float32, seed=0):
+    """Small integers, so that every order of summation gives the same bits."""
+    return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
+
+
+def type_of(array, dynamic=False, kind="tensor"):
+    sizes = ["?" if dynamic else str(size) for size in array.shape]
+    return f"{kind}<{'x'.join([*sizes, NAMES[array.dtype.name]])}>"
 
 
 def same(actual, expected):

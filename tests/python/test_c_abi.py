@@ -94,12 +94,10 @@ def test_the_library_alone_runs_a_saved_module(call_from_c, tmp_path, capfd):
 
 
 def test_it_exports_what_the_header_declares_and_nothing_else():
-    header = "".join(
-        (ROOT / "include/runtime" / name).read_text() for name in ("runtime.h", "sparse.h")
-    )
+    header = "".join(file.read_text() for file in (ROOT / "include/runtime").glob("*.h"))
     declared = set(re.findall(r"^RT_API [^(]*?(\w+)\(", header, re.MULTILINE))
     exported = output_of("nm", "-D", "--defined-only", "-j", LIBRARY, text=True).split()
-    assert set(exported) == declared
+    assert set(exported) == declared - {"rt_backend_entry"}  # which a plugin defines
     assert all(name.startswith("rt_") for name in exported)
 
 

@@ -5,17 +5,7 @@ import numpy as np
 import pytest
 
 import libruntime as rt
-
-NAMES = {"float32": "f32", "float64": "f64", "float16": "f16", "int32": "i32", "int8": "i8"}
-
-
-def data(shape, dtype=np.float32, seed=0):
-    return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
-
-
-def type_of(array, dynamic=False, kind="tensor"):
-    sizes = ["?" if dynamic else str(size) for size in array.shape]
-    return f"{kind}<{'x'.join([*sizes, NAMES[array.dtype.name]])}>"
+from helpers import NAMES, data, type_of
 
 
 def constant(array):

@@ -131,7 +131,9 @@ def test_saving_and_loading(module, tmp_path):
 def test_what_the_library_reports():
     assert rt.devices()[0] == "cpu" and rt.devices()[0].architecture
     assert rt.mlir_version() in subprocess.check_output(["mlir-opt-22", "--version"], text=True)
-    assert ("threads", "call", "integer", "0") in [(o.key, o.phase, o.type, o.default) for o in rt.options()]
+    assert ("threads", "call", "integer", "0") in [
+        (o.key, o.phase, o.type, o.default) for o in rt.options()
+    ]
 
 
 def test_a_call_releases_the_gil():

@@ -149,7 +149,9 @@ def test_dump_follows_the_named_pass_on_every_function():
 
 
 def test_dump_of_an_unknown_stage_lists_the_known():
-    with pytest.raises(rt.Error, match="'rt-grahp'.*parse, .*rt-graph, .*llvm, asm"):
+    with pytest.raises(rt.Error, match="'middle'.*parse, .*rt-graph, .*llvm, asm"):
+        rt.dump(ASSERTING, "middle")
+    with pytest.raises(rt.Error, match="did you mean 'rt-graph'"):
         rt.dump(ASSERTING, "rt-grahp")
 
 

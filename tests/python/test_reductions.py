@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from test_kernels import NAMES, data, type_of
 
 import libruntime as rt
+from helpers import NAMES, data, type_of
 
 
 def spelled(shape, element, open_axes=()):
@@ -37,7 +37,11 @@ TALL = [
 @pytest.mark.parametrize(("shape", "axes"), TALL)
 @pytest.mark.parametrize(
     ("op", "oracle", "dtype"),
-    [("addf", np.add, np.float32), ("maximumf", np.maximum, np.float16), ("xori", np.bitwise_xor, np.int8)],
+    [
+        ("addf", np.add, np.float32),
+        ("maximumf", np.maximum, np.float16),
+        ("xori", np.bitwise_xor, np.int8),
+    ],
 )
 def test_few_long_outputs(shape, axes, op, oracle, dtype):
     x, start = data(shape, dtype), data(np.delete(shape, axes), dtype, seed=1)
@@ -73,7 +77,9 @@ def test_a_few_long_rows_times_a_vector(rows):
       %y = linalg.matvec ins(%a, %v : {ta}, {tv}) outs(%start : {ty}) -> {ty}
       return %y : {ty}
     }}"""
-    assert_array_equal(rt.compile(source, threads=2)["f"](a, v, np.ones(rows, np.float32)), 1 + a @ v)
+    assert_array_equal(
+        rt.compile(source, threads=2)["f"](a, v, np.ones(rows, np.float32)), 1 + a @ v
+    )
 
 
 def argmax(predicate, x):

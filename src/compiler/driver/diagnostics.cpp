@@ -57,7 +57,12 @@ std::string prefix(FileLineColLoc position) {
 Diagnostics::Diagnostics(MLIRContext *context)
     : handler_(context, [this](Diagnostic &diagnostic) { handle(diagnostic); }) {}
 
-std::string Diagnostics::currentStep() const { return llvm::join(llvm::reverse(steps_), ", in "); }
+std::string Diagnostics::currentStep() const {
+  // A stage may have a pass of its own name.
+  auto steps = llvm::to_vector(llvm::reverse(steps_));
+  steps.erase(llvm::unique(steps), steps.end());
+  return llvm::join(steps, ", in ");
+}
 
 void Diagnostics::addError(const Twine &message) {
   if (!closed_ && ++errorCount_ <= kMaxErrors)

@@ -158,7 +158,8 @@ bool isWorthStoring(GenericOp op, ArrayRef<ConstantOperand> operands, size_t byt
   return !op.getBody()->without_terminator().empty() ||
          llvm::any_of(op->getUsers(), [&](Operation *user) {
            auto consumer = dyn_cast<GenericOp>(user);
-           return !consumer || consumer.getNumReductionLoops() == 0 || !isQuietBetween(op, consumer);
+           return !consumer || consumer.getNumReductionLoops() == 0 ||
+                  !isQuietBetween(op, consumer);
          });
 }
 

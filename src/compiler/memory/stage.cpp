@@ -22,10 +22,11 @@ void addBufferizationGuardStep(mlir::OpPassManager &passes) {
 }
 
 void addGuardFor(llvm::StringRef name, mlir::OpPassManager &passes) {
-  if (name == "one-shot-bufferize") {
+  if (name == "one-shot-bufferize" || name == "rt-bufferize") {
     passes.addPass(sparse::createSparsifyPass());
     passes.addPass(createReduceToCorePass(/*onlyUnbufferizable=*/true));
-    addBufferizationGuardStep(passes);
+    if (name == "one-shot-bufferize")
+      addBufferizationGuardStep(passes);
   } else if (name == "sparsification-and-bufferization") {
     passes.addPass(createBufferizeIfDensePass());
     passes.addPass(createYieldInPlacePass());

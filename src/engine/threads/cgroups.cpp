@@ -24,8 +24,8 @@ bool listsCpu(const std::string &controllers) {
 /// In mountinfo, a space or a backslash is written as in "\040".
 std::string unescaped(std::string path) {
   for (size_t at = 0; at + 3 < path.size(); ++at)
-    if (uint8_t code = 0;
-        path[at] == '\\' && std::from_chars(&path[at + 1], &path[at + 4], code, 8).ec == std::errc())
+    if (uint8_t code = 0; path[at] == '\\' &&
+                          std::from_chars(&path[at + 1], &path[at + 4], code, 8).ec == std::errc())
       path.replace(at, 4, 1, static_cast<char>(code));
   return path;
 }
@@ -41,7 +41,8 @@ std::vector<Mount> readMounts(const std::string &path) {
     std::istringstream(line) >> skipped >> skipped >> skipped >> group >> folder;
     std::istringstream(line.substr(dash)) >> skipped >> type >> skipped >> options;
     if (type == "cgroup2" || listsCpu(options))
-      mounts.push_back({type == "cgroup2", group == "/" ? "" : unescaped(group), unescaped(folder)});
+      mounts.push_back(
+          {type == "cgroup2", group == "/" ? "" : unescaped(group), unescaped(folder)});
   }
   return mounts;
 }

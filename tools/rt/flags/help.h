@@ -33,10 +33,10 @@ inline constexpr const char *kArguments = R"(Each ARG is one of:
 )";
 
 inline constexpr const char *kRun = R"(Examples:
-  rt run test.mlir                     calls @main, as mlir-runner does
+  rt run model.mlir x.npy              calls @main, or the only function
   rt run model.rtm x.npy -o y.npy
   mlir-opt model.mlir --canonicalize | rt run - x.npy --json
-  rt run ops.mlir -f scale '[1, 2, 3]' -0.5
+  rt run scale.mlir -f scale '[1, 2, 3]' -0.5
   rt run model.mlir random:512x4 --repeat 100 --threads 1
 )";
 
