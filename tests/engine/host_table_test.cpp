@@ -46,7 +46,8 @@ struct TestHost {
     std::scoped_lock lock(mutex);
     if (allowance-- <= 0)
       return nullptr;
-    char *memory = static_cast<char *>(std::malloc(size + 1)) + 1;
+    char *memory = static_cast<char *>(std::malloc(size + 1));
+    ++memory; // as badly aligned as can be
     blocks[memory] = size;
     return memory;
   }
@@ -314,7 +315,7 @@ TEST(HostTable, AllThatCodePrintsReachesTheLogInLines) {
   testing::internal::CaptureStderr();
   EXPECT_ERROR(module["talk"](viewOf(v), false), RT_ERROR_CHECK, "not so");
   EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
-  auto out = [](auto text) { return testing::Pair(RT_LOG_OUTPUT, text); };
+  auto out = [](auto text) { return testing::Pair(RT_LOG_OUTPUT, std::move(text)); };
   EXPECT_THAT(host.lines,
               ElementsAre(out("( 1.5, 2 )\n"), out(HasSubstr("sizes = [2]")), out("[3,  4]\n"),
                           out("hello\n"), out("kernel 7\n"),

@@ -8,7 +8,7 @@ namespace rt {
 namespace {
 
 TEST(ScatteredBytes, KeepTheirOrderHoweverTheyAreAdded) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::string pool(300'000, '\0');
   std::ranges::generate(pool, [&] { return static_cast<char>(random()); });
   ScatteredBytes whole, pending;

@@ -36,7 +36,7 @@ public:
   PooledMemory(MemoryPool &pool, Allocation allocation)
       : Allocation(std::move(allocation)), pool_(&pool) {}
   PooledMemory(PooledMemory &&other) noexcept
-      : Allocation(std::move(other)), pool_(std::exchange(other.pool_, nullptr)) {}
+      : Allocation(static_cast<Allocation &&>(other)), pool_(std::exchange(other.pool_, nullptr)) {}
   PooledMemory &operator=(PooledMemory &&) = delete;
   ~PooledMemory();
 

@@ -62,7 +62,7 @@ rt::dlpack::ManagedTensor *share(Value value, const Options &options) {
 }
 
 rt_code codeOf(const std::function<void()> &body) {
-  return static_cast<rt_code>(std::atoi(failureOf(body).c_str()));
+  return static_cast<rt_code>(std::strtol(failureOf(body).c_str(), nullptr, 10));
 }
 
 class Enqueue : public DeviceTest {
