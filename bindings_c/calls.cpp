@@ -5,8 +5,10 @@
 using namespace rt;
 
 static inline void requireOperands(const rt_function *function, const rt_value *args,
-                                   size_t argCount, const rt_value *results, size_t resultCount) {
+                                   size_t argCount, const rt_value *results, size_t resultCount,
+                                   const rt_options *options) {
   require(function, "function must not be null");
+  unwrap(function)->module->checkCallOptions(unwrap(options));
   require(args || argCount == 0, "args must not be null");
   require(results || resultCount == 0, "results must not be null");
 }
@@ -14,7 +16,7 @@ static inline void requireOperands(const rt_function *function, const rt_value *
 rt_error *rt_call(const rt_function *function, rt_value *args, size_t arg_count, rt_value *results,
                   size_t result_count, const rt_options *options) {
   return guarded([&] {
-    requireOperands(function, args, arg_count, results, result_count);
+    requireOperands(function, args, arg_count, results, result_count, options);
     callChecked(*unwrap(function), {args, arg_count}, {results, result_count}, unwrap(options));
   });
 }
@@ -24,7 +26,7 @@ rt_error *rt_enqueue(const rt_function *function, rt_value *args, size_t arg_cou
                      rt_pending **out) {
   return guarded([&] {
     clearOutput(out);
-    requireOperands(function, args, arg_count, results, result_count);
+    requireOperands(function, args, arg_count, results, result_count, options);
     std::unique_ptr<Pending> pending = Pending::enqueue(*unwrap(function), {args, arg_count},
                                                         {results, result_count}, unwrap(options));
     *out = wrap(pending.release());

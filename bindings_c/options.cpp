@@ -9,6 +9,13 @@ rt_error *rt_options_create(rt_options **out) {
   });
 }
 
+rt_error *rt_options_copy(const rt_options *options, rt_options **out) {
+  return guarded([&] {
+    clearOutput(out);
+    *out = wrap(options ? new Configuration(*unwrap(options)) : new Configuration);
+  });
+}
+
 void rt_options_destroy(rt_options *options) { delete unwrap(options); }
 
 rt_error *rt_options_set(rt_options *options, const char *key, const char *value) {

@@ -33,6 +33,29 @@ rt_value rt_memref_value(rt_element_type type, int64_t rank, void *descriptor) {
   return ownedValue(type, {rank, descriptor}, nullptr);
 }
 
+rt_value rt_row_major_value(rt_element_type type, int64_t rank, void *descriptor) {
+  const rt_unranked_memref memref{rank, descriptor};
+  uint64_t stride = 1; // a call refuses sizes that overflow
+  for (int64_t dimension = descriptor ? rank : 0; dimension-- > 0;) {
+    rt_memref_strides(memref)[dimension] = static_cast<int64_t>(stride);
+    stride *= static_cast<uint64_t>(rt_memref_sizes(memref)[dimension]);
+  }
+  return rt_memref_value(type, rank, descriptor);
+}
+
+int64_t rt_value_rank(const rt_value *value) {
+  if (value && value->kind == RT_VALUE_SPARSE && value->as.sparse)
+    return value->as.sparse->rank;
+  return value && value->kind == RT_VALUE_MEMREF ? value->as.memref.rank : 0;
+}
+
+const int64_t *rt_value_sizes(const rt_value *value) {
+  if (value && value->kind == RT_VALUE_SPARSE && value->as.sparse)
+    return value->as.sparse->sizes;
+  const bool isBuffer = value && value->kind == RT_VALUE_MEMREF && value->as.memref.descriptor;
+  return isBuffer ? rt_memref_sizes(value->as.memref) : nullptr;
+}
+
 void *rt_value_data(const rt_value *value) {
   if (!value || value->kind != RT_VALUE_MEMREF || !value->as.memref.descriptor)
     return nullptr;

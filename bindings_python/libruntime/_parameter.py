@@ -24,6 +24,8 @@ class Parameter:
     """A tensor that is updated in place when it is also given as `out`."""
     consumed: bool
     """A memref that the function frees."""
+    name: str | None = None
+    """Its `rt.name` attribute. The front ends set it."""
     _encoding: Encoding | None = field(default=None, repr=False)
     """Of a sparse tensor, for `Sparse.validated`."""
 

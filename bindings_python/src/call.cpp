@@ -241,6 +241,24 @@ private:
   std::pmr::vector<Buffer> buffers_;
 };
 
+/// `args`, and then the keywords that name the arguments after them, which leave `keywords`.
+nb::tuple withNamedArguments(const Function &function, nb::handle args, nb::dict &keywords) {
+  nb::list all(args);
+  for (size_t position = 0; position < function.arguments.size(); ++position) {
+    const char *name = function.arguments[position]->name;
+    nb::object key = *name ? toStr(name) : nb::object();
+    if (!key.is_valid() || !keywords.contains(key))
+      continue;
+    if (position != all.size())
+      raise(RT_ERROR_INVALID_ARGUMENT,
+            std::string("@") + rt_function_name(function.handle) + ": " +
+                (position < all.size() ? "argument '" + std::string(name) + "' is given twice"
+                                       : "argument " + std::to_string(all.size()) + " is missing"));
+    all.append(keywords.attr("pop")(key));
+  }
+  return nb::tuple(all);
+}
+
 } // namespace
 
 Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
@@ -253,6 +271,12 @@ Function::Function(std::shared_ptr<Module> module, const rt_function *handle)
 
 nb::object Function::call(nb::handle args, nb::handle givenKeywords, bool enqueued) const {
   static PyObject *const outKey = PyUnicode_InternFromString("out");
+  nb::object ownArgs, ownKeywords;
+  if (givenKeywords.is_valid() && size_t(PyTuple_GET_SIZE(args.ptr())) < arguments.size()) {
+    auto rest = nb::borrow<nb::dict>(checked(PyDict_Copy(givenKeywords.ptr())));
+    args = ownArgs = withNamedArguments(*this, args, rest);
+    givenKeywords = ownKeywords = rest;
+  }
   nb::handle out = givenKeywords.is_valid() ? PyDict_GetItem(givenKeywords.ptr(), outKey) : nullptr;
   OptionsPtr options(nullptr, rt_options_destroy);
   std::optional<uintptr_t> stream = module->stream.address;

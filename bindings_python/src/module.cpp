@@ -56,11 +56,12 @@ nb::tuple describeParameters(const std::vector<const rt_parameter *> &parameters
     bool hasShape = parameter->kind >= RT_VALUE_MEMREF && parameter->rank >= 0;
     const char *kinds[] = {"unsupported", "scalar", "pointer",
                            flags & RT_PARAMETER_TENSOR ? "tensor" : "memref", "sparse"};
-    described.append(
-        create(toStr(parameter->text), kinds[parameter->kind], dtypeOf(parameter->element_type),
-               hasShape ? nb::object(nb::tuple(sizes)) : nb::none(),
-               bool(flags & RT_PARAMETER_WRITTEN), bool(flags & RT_PARAMETER_DONATABLE),
-               bool(flags & RT_PARAMETER_CONSUMED), describeEncoding(parameter->encoding)));
+    described.append(create(
+        toStr(parameter->text), kinds[parameter->kind], dtypeOf(parameter->element_type),
+        hasShape ? nb::object(nb::tuple(sizes)) : nb::none(), bool(flags & RT_PARAMETER_WRITTEN),
+        bool(flags & RT_PARAMETER_DONATABLE), bool(flags & RT_PARAMETER_CONSUMED),
+        *parameter->name ? toStr(parameter->name) : nb::none(),
+        describeEncoding(parameter->encoding)));
   }
   return nb::tuple(described);
 }
@@ -69,7 +70,8 @@ nb::object signatureOf(const Function &function) {
   auto list = [](const std::vector<const rt_parameter *> &parameters) {
     std::string text;
     for (const rt_parameter *parameter : parameters)
-      text += (text.empty() ? "" : ", ") + std::string(parameter->text);
+      text += (text.empty() ? "" : ", ") +
+              (*parameter->name ? parameter->name + std::string(": ") : "") + parameter->text;
     return "(" + text + ")";
   };
   return toStr(std::string("<libruntime.Function @") + rt_function_name(function.handle) +

@@ -58,7 +58,8 @@ typedef int (*rt_cancel_callback)(void *user_data);
 /* `callback` is asked when a call starts, and then about once a millisecond on each thread that
  * works for the call. To cancel from another thread or a signal handler, have it read an atomic
  * flag. Like any option of calls, it may be given to a context or a module, which `user_data` must
- * then outlive, as it must the context's modules. */
+ * then outlive, as it must the context's modules. It stops a compile as a progress callback does.
+ */
 RT_API rt_error *rt_options_cancel_when(rt_options *options, rt_cancel_callback callback,
                                         void *user_data);
 

@@ -45,11 +45,16 @@ RT_API size_t rt_element_size(rt_element_type type);
 /* As MLIR spells it: "f32", "ui8", "complex<f64>". */
 RT_API const char *rt_element_name(rt_element_type type);
 
-/* These three own nothing, and need no release. A scalar is copied from `data`. */
+/* These four own nothing, and need no release. A scalar is copied from `data`. */
 RT_API rt_value rt_scalar_value(rt_element_type type, const void *data);
 RT_API rt_value rt_pointer_value(void *pointer);
 /* A view of the caller's ranked descriptor, which must outlive the value. */
 RT_API rt_value rt_memref_value(rt_element_type type, int64_t rank, void *descriptor);
+/* The same for dense row-major elements: it first sets the descriptor's strides from its sizes. */
+RT_API rt_value rt_row_major_value(rt_element_type type, int64_t rank, void *descriptor);
+/* Of a buffer or a sparse tensor; otherwise 0 and null. */
+RT_API int64_t rt_value_rank(const rt_value *value);
+RT_API const int64_t *rt_value_sizes(const rt_value *value);
 /* The address of a memref value's first element, which for a device value is the device's. */
 RT_API void *rt_value_data(const rt_value *value);
 /* A new row-major buffer, not initialized, owned like a result. It keeps its device alive. */
@@ -81,6 +86,7 @@ RT_API rt_error *rt_value_to_dlpack(rt_value *value, const rt_options *options,
 /* A context, module or call keeps a copy of the options that it is given, so they may be changed or
  * destroyed afterwards. */
 RT_API rt_error *rt_options_create(rt_options **out);
+RT_API rt_error *rt_options_copy(const rt_options *options, rt_options **out);
 RT_API void rt_options_destroy(rt_options *options);
 /* Fails for an unknown key or a bad value, and then changes nothing. */
 RT_API rt_error *rt_options_set(rt_options *options, const char *key, const char *value);

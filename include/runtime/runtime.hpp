@@ -109,12 +109,6 @@ public:
     return value;
   }
 
-  /// Takes the tensor over, unless it throws.
-  static Value fromDlpack(rt_context *context, DLManagedTensorVersioned *tensor) {
-    Value value;
-    libruntime::check(rt_value_from_dlpack(context, tensor, &value.value_));
-    return value;
-  }
   /// Gives the value up. The caller calls the tensor's deleter.
   DLManagedTensorVersioned *toDlpack() &&;
   DLManagedTensorVersioned *toDlpack(const Options &options) &&;
@@ -223,21 +217,48 @@ public:
                                       size_t resultCount)>;
   using WarningHandler = std::function<void(std::string_view)>;
 
+  /// Takes the compiler's current step, and returns false to stop it. It must not throw.
+  using ProgressHandler = std::function<bool(std::string_view step)>;
+
+  /// An option's value: a text, an integer or a bool.
+  struct Text {
+    template <typename T, std::enable_if_t<std::is_convertible_v<T, std::string_view> &&
+                                               !std::is_null_pointer_v<T>,
+                                           int> = 0>
+    Text(const T &text) : text(std::string_view(text)) {}
+    template <typename T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+    Text(T number) : text(std::to_string(number)) {}
+
+    std::string text;
+  };
+
   Options() = default;
-  Options(std::initializer_list<std::pair<std::string, std::string_view>> settings) {
+  Options(std::initializer_list<std::pair<std::string, Text>> settings) {
     for (const auto &[key, value] : settings)
       set(key, value);
   }
+  Options(const Options &other) : handlers_(other.handlers_) {
+    rt_options *copy = nullptr;
+    libruntime::check(rt_options_copy(other.get(), &copy));
+    handle_.reset(copy);
+  }
+  Options(Options &&) noexcept = default;
+  Options &operator=(Options other) noexcept {
+    handle_.swap(other.handle_);
+    handlers_.swap(other.handlers_);
+    return *this;
+  }
 
-  Options &set(const std::string &key, std::string_view value) {
-    libruntime::check(rt_options_set_bytes(made(), key.c_str(), value.data(), value.size()));
+  Options &set(const std::string &key, const Text &value) {
+    libruntime::check(
+        rt_options_set_bytes(getMutable(), key.c_str(), value.text.data(), value.text.size()));
     return *this;
   }
 
   /// Binds a declared function or global to a C function or variable.
   template <typename T>
   Options &bindSymbol(const std::string &name, T *address) {
-    libruntime::check(rt_options_bind_symbol(made(), name.c_str(), (void *)address));
+    libruntime::check(rt_options_bind_symbol(getMutable(), name.c_str(), (void *)address));
     return *this;
   }
 
@@ -251,7 +272,7 @@ public:
         return rt_error_create(error.code(), error.what());
       }
     };
-    rt_options *options = made();
+    rt_options *options = getMutable();
     libruntime::check(
         rt_options_bind_callback(options, name.c_str(), run, new Callback(std::move(callback)),
                                  [](void *self) { delete static_cast<Callback *>(self); }));
@@ -263,27 +284,34 @@ public:
     auto run = [](void *self, const char *text, size_t size) {
       (*static_cast<WarningHandler *>(self))({text, size});
     };
-    libruntime::check(rt_options_on_warning(made(), run, kept.get()));
-    onWarning_ = std::move(kept);
+    libruntime::check(rt_options_on_warning(getMutable(), run, kept.get()));
+    handlers_[0] = std::move(kept);
     return *this;
   }
 
-  /// A call stops once `flag` is set, by any thread or a signal handler. The flag must outlive all
-  /// that these options are given to.
+  Options &onProgress(ProgressHandler handler) {
+    auto kept = std::make_shared<ProgressHandler>(std::move(handler));
+    auto run = [](void *self, const char *step) -> int {
+      return !(*static_cast<ProgressHandler *>(self))(step);
+    };
+    libruntime::check(rt_options_on_progress(getMutable(), run, kept.get()));
+    handlers_[1] = std::move(kept);
+    return *this;
+  }
+
+  /// A call or a compile stops once `flag` is set, by any thread or a signal handler. The flag must
+  /// outlive all that these options are given to.
   Options &cancelWhen(const std::atomic<bool> &flag) {
     auto isSet = [](void *self) -> int { return static_cast<std::atomic<bool> *>(self)->load(); };
     libruntime::check(
-        rt_options_cancel_when(made(), isSet, const_cast<std::atomic<bool> *>(&flag)));
+        rt_options_cancel_when(getMutable(), isSet, const_cast<std::atomic<bool> *>(&flag)));
     return *this;
   }
 
-  /// Null while nothing is set.
+  /// It may be null while nothing is set.
   const rt_options *get() const { return handle_.get(); }
-
-private:
-  friend class Context;
-
-  rt_options *made() {
+  /// For the C functions that set options.
+  rt_options *getMutable() {
     if (!handle_) {
       rt_options *created = nullptr;
       libruntime::check(rt_options_create(&created));
@@ -292,8 +320,14 @@ private:
     return handle_.get();
   }
 
+private:
+  friend class Context;
+
+  /// For warnings and for progress.
+  using Handlers = std::array<std::shared_ptr<void>, 2>;
+
   std::unique_ptr<rt_options, void (*)(rt_options *)> handle_{nullptr, rt_options_destroy};
-  std::shared_ptr<WarningHandler> onWarning_;
+  Handlers handlers_;
 };
 
 inline DLManagedTensorVersioned *Value::toDlpack(const Options &options) && {
@@ -337,14 +371,22 @@ private:
 /// It keeps its module alive.
 class Function {
 public:
+  /// One to assign to later. Calling it is an error.
+  Function() = default;
   explicit Function(std::shared_ptr<const rt_function> handle) : handle_(std::move(handle)) {}
 
   /// Takes Values and scalars. To let the function consume a result, move it in.
   template <typename... Args>
   std::vector<Value> operator()(Args &&...args) const {
+    return callWith({}, std::forward<Args>(args)...);
+  }
+
+  /// The same with options, such as a deadline.
+  template <typename... Args>
+  std::vector<Value> callWith(const Options &options, Args &&...args) const {
     std::array<Value, sizeof...(Args)> arguments{toArgument(std::forward<Args>(args))...};
     std::vector<Value> results(resultCount());
-    call(arguments.data(), arguments.size(), results.data(), results.size());
+    call(arguments.data(), arguments.size(), results.data(), results.size(), options);
     return results;
   }
 
@@ -359,10 +401,15 @@ public:
   /// As `operator()`, without waiting for the device.
   template <typename... Args>
   Pending enqueue(Args &&...args) const {
+    return enqueueWith({}, std::forward<Args>(args)...);
+  }
+
+  template <typename... Args>
+  Pending enqueueWith(const Options &options, Args &&...args) const {
     std::array<Value, sizeof...(Args)> arguments{toArgument(std::forward<Args>(args))...};
     std::vector<Value> results(resultCount());
     Pending pending =
-        enqueueCall(arguments.data(), arguments.size(), results.data(), results.size());
+        enqueueCall(arguments.data(), arguments.size(), results.data(), results.size(), options);
     pending.results = std::move(results);
     return pending;
   }
@@ -409,6 +456,7 @@ private:
 
   static Value toArgument(const Value &value) { return value.borrow(); }
   static Value toArgument(Value &&value) { return std::move(value); }
+  static Value toArgument(const Options &) = delete; // they go first, in callWith or enqueueWith
 
   std::shared_ptr<const rt_function> handle_;
 };
@@ -467,7 +515,7 @@ private:
 /// Threads, compiler processes, devices and default options.
 class Context {
 public:
-  explicit Context(const Options &defaults = {}) : onWarning_(defaults.onWarning_) {
+  explicit Context(const Options &defaults = {}) : handlers_(defaults.handlers_) {
     rt_context *created = nullptr;
     libruntime::check(rt_context_create(defaults.get(), &created));
     handle_.reset(created);
@@ -475,8 +523,7 @@ public:
 
   /// With the host's own memory, threads or log. A template, so that braces always mean options.
   template <typename Host, std::enable_if_t<std::is_same_v<Host, rt_host>, int> = 0>
-  explicit Context(const Host &host, const Options &defaults = {})
-      : onWarning_(defaults.onWarning_) {
+  explicit Context(const Host &host, const Options &defaults = {}) : handlers_(defaults.handlers_) {
     rt_context *created = nullptr;
     libruntime::check(rt_context_create_with_host(&host, defaults.get(), &created));
     handle_.reset(created);
@@ -510,6 +557,13 @@ public:
     Value value;
     libruntime::check(rt_value_allocate(get(), device, type, static_cast<int64_t>(sizes.size()),
                                         sizes.data(), &value.get()));
+    return value;
+  }
+
+  /// Takes the tensor over, unless it throws.
+  Value fromDlpack(DLManagedTensorVersioned *tensor) const {
+    Value value;
+    libruntime::check(rt_value_from_dlpack(get(), tensor, &value.get()));
     return value;
   }
 
@@ -550,7 +604,7 @@ private:
     return Module(module);
   }
 
-  std::shared_ptr<Options::WarningHandler> onWarning_;
+  Options::Handlers handlers_;
   std::unique_ptr<rt_context, void (*)(rt_context *)> handle_{nullptr, rt_context_destroy};
 };
 

@@ -94,6 +94,7 @@ typedef struct rt_parameter {
   int64_t rank;              /* -1 if unranked */
   const int64_t *sizes;      /* `rank` of them, or RT_DYNAMIC */
   const rt_sparse *encoding; /* of a sparse tensor; otherwise null */
+  const char *name;          /* its `rt.name` attribute, or empty */
 } rt_parameter;
 
 typedef struct rt_option_info {
@@ -105,7 +106,7 @@ typedef struct rt_option_info {
 } rt_option_info;
 
 /* Takes the name of the compiler's current step, which is valid during the call only. Any result
- * but 0 stops the compile, which then fails with RT_ERROR_HOST. */
+ * but 0 stops the compile, which then fails with RT_ERROR_CANCELLED. */
 typedef int (*rt_progress_callback)(void *user_data, const char *step);
 
 #ifdef __cplusplus

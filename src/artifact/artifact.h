@@ -33,6 +33,7 @@ struct Parameter {
   SparseEncoding encoding{};
   /// Its position in messages, where sparse tensors have been taken apart. It is not stored.
   int64_t shownPosition = -1;
+  std::string name{}; // or empty
 };
 
 struct Signature {

@@ -35,7 +35,8 @@ void expect(bool holds, const char *otherwise) {
     refuse("the module is damaged: its line ends were changed, as by a transfer in text mode");
   if (start.starts_with("ML\xefR") || start.find("func.func") != std::string_view::npos)
     refuse("not a .rtm module but MLIR, which must be compiled rather than loaded");
-  refuse("not a .rtm module: it does not start with the format's signature");
+  refuse("not a .rtm module: it does not start with the format's signature. If it is an ONNX "
+         "model, make one with `rt compile`");
 }
 
 void checkHeader(std::string_view bytes) {
@@ -104,6 +105,8 @@ Parameter readParameter(ByteReader in) {
   checkShape(parameter);
   if (parameter.kind == RT_VALUE_SPARSE)
     parameter.encoding = readEncoding(in, parameter.sizes.size());
+  if (!in.atEnd())
+    in.read(parameter.name);
   return parameter;
 }
 

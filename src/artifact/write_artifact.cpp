@@ -34,6 +34,8 @@ std::string encode(const Parameter &parameter) {
   out.write(parameter.offset);
   if (parameter.kind == RT_VALUE_SPARSE)
     write(out, parameter.encoding);
+  if (!parameter.name.empty())
+    out.write(parameter.name);
   return out.take();
 }
 

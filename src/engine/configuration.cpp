@@ -28,6 +28,8 @@ void Configuration::set(std::string_view key, std::string_view value) {
     setsStream_ = true;
   }
   settings_.set(key, value);
+  if (std::string_view(infoOf(key).phase) != "call")
+    earlier_[std::string(key)] = value;
   if (key == "threads")
     threads_ = options().threads;
   else if (key == "max_call_memory")

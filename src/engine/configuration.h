@@ -21,6 +21,8 @@ struct Binding {
 
 using Bindings = std::map<std::string, Binding, std::less<>>;
 
+using OptionTexts = std::map<std::string, std::string, std::less<>>;
+
 struct CancelRequest {
   rt_cancel_callback callback = nullptr;
   void *userData = nullptr;
@@ -40,6 +42,9 @@ class Configuration {
 public:
   void set(std::string_view key, std::string_view value);
   bool isSet(std::string_view key) const { return settings_.values().contains(key); }
+
+  /// What it sets of the options for compiling and loading.
+  const OptionTexts &earlierOptions() const { return earlier_; }
 
   /// This, with whatever `over` sets in its place.
   Configuration overlaidWith(const Configuration *over) const;
@@ -65,6 +70,7 @@ public:
 
 private:
   OptionSettings settings_;
+  OptionTexts earlier_;
   std::optional<int64_t> threads_;
   std::optional<uint64_t> callMemory_;
   std::optional<int64_t> timeout_;

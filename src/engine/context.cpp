@@ -24,6 +24,33 @@ void checkSourceSize(uint64_t size, const Options &options) {
                                     formatSize(options.maxSourceSize) + ")");
 }
 
+void refuseFileName(std::string_view source) {
+  const bool hasSuffix =
+      source.ends_with(".mlir") || source.ends_with(".mlirbc") || source.ends_with(".onnx");
+  if (hasSuffix && source.find('\n') == source.npos && source.find("//") == source.npos)
+    throw Error(RT_ERROR_COMPILE, "the source is the name " + quote(source) +
+                                      ", not MLIR: for a file, use rt_compile_file");
+}
+
+void warnOfCompileOptions(const Configuration &all, const Configuration *own) {
+  if (!own || !all.onWarning)
+    return;
+  for (const auto &[key, value] : own->earlierOptions()) {
+    if (std::string_view(infoOf(key).phase) != "compile" || value == infoOf(key).default_value)
+      continue;
+    const std::string text =
+        "warning: the option " + quote(key) + " has no effect on a module that is already compiled";
+    all.onWarning(all.warningUserData, text.c_str(), text.size());
+  }
+}
+
+/// Asks the host's callbacks whether a compile should stop.
+int reportProgress(void *configuration, const char *step) {
+  const auto &self = *static_cast<const Configuration *>(configuration);
+  return (self.onProgress && self.onProgress(self.progressUserData, step)) ||
+         (self.cancel.callback && self.cancel.callback(self.cancel.userData));
+}
+
 } // namespace
 
 Context::Context(const Configuration *defaults)
@@ -51,8 +78,10 @@ std::string Context::runCompiler(Bytes source, std::string_view stage,
                                  const Configuration &configuration) {
   CompileRequest request{source.view, configuration.options(), std::string(stage)};
   request.isSourceDisposable = source.disposable;
-  request.onProgress = configuration.onProgress;
-  request.progressUserData = configuration.progressUserData;
+  if (configuration.onProgress || configuration.cancel.callback) {
+    request.onProgress = reportProgress;
+    request.progressUserData = const_cast<Configuration *>(&configuration);
+  }
   deviceToLoadOn(request.options); // for its errors, which should not wait for the compiler
   if (request.options.targets.empty())
     if (std::shared_ptr<Device> device = devices_.find(request.options.device))
@@ -75,6 +104,7 @@ std::string Context::runCompiler(Bytes source, std::string_view stage,
 std::unique_ptr<Module> Context::compile(std::string_view source, const Configuration *over) {
   Configuration configuration = defaults_.overlaidWith(over);
   checkSourceSize(source.size(), configuration.options());
+  refuseFileName(source);
   std::string artifact = runCompiler({source}, "", configuration);
   return makeModule({artifact, /*disposable=*/true}, configuration);
 }
@@ -100,13 +130,17 @@ std::string Context::dump(std::string_view source, std::string_view stage,
 }
 
 std::unique_ptr<Module> Context::load(std::string_view bytes, const Configuration *over) {
-  return makeModule({bytes}, defaults_.overlaidWith(over));
+  const Configuration configuration = defaults_.overlaidWith(over);
+  warnOfCompileOptions(configuration, over);
+  return makeModule({bytes}, configuration);
 }
 
 std::unique_ptr<Module> Context::loadFile(const std::string &path, const Configuration *over) {
   std::string bytes = readFile(path);
+  const Configuration configuration = defaults_.overlaidWith(over);
+  warnOfCompileOptions(configuration, over);
   try {
-    return makeModule({bytes, /*disposable=*/true}, defaults_.overlaidWith(over));
+    return makeModule({bytes, /*disposable=*/true}, configuration);
   } catch (const Error &error) {
     throw Error(error.code(), path + ": " + error.what());
   }

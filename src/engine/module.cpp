@@ -17,7 +17,7 @@ std::vector<rt_parameter> publicForms(const std::vector<Parameter> &parameters) 
   for (const Parameter &parameter : parameters)
     forms.push_back({parameter.text.c_str(), parameter.kind, parameter.elementType, parameter.flags,
                      parameter.ranked ? static_cast<int64_t>(parameter.sizes.size()) : -1,
-                     parameter.sizes.data(), nullptr});
+                     parameter.sizes.data(), nullptr, parameter.name.c_str()});
   return forms;
 }
 
@@ -38,7 +38,8 @@ void Function::refuseCall() const {
 
 Module::Module(Bytes bytes, const Configuration &configuration, std::shared_ptr<CpuResources> cpu,
                std::shared_ptr<Device> device)
-    : cpu_(std::move(cpu)), bindings_(configuration.bindings) {
+    : cpu_(std::move(cpu)), earlierOptions_(configuration.earlierOptions()),
+      bindings_(configuration.bindings) {
   Options options = configuration.options();
   limits_.threads = options.threads;
   limits_.memory = options.maxCallMemory;
@@ -62,6 +63,17 @@ Module::Module(Bytes bytes, const Configuration &configuration, std::shared_ptr<
     deviceProgram_ = std::make_unique<DeviceProgram>(
         std::move(device), artifact_.variants[*loadedVariant_].device, image_->constants());
   listFunctions();
+}
+
+void Module::requireOwnOptions(const OptionTexts &options) const {
+  for (const auto &[key, value] : options) {
+    const rt_option_info &info = infoOf(key);
+    auto own = earlierOptions_.find(key);
+    if (value != (own == earlierOptions_.end() ? info.default_value : own->second))
+      throw Error(RT_ERROR_INVALID_ARGUMENT, "a call cannot change the option " + quote(key) +
+                                                 ": give it when you " + info.phase +
+                                                 " the module");
+  }
 }
 
 void Module::link(Bytes constants, const Options &options) {

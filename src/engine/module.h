@@ -60,6 +60,11 @@ public:
 
   CpuResources &cpu() const { return *cpu_; }
   const CallLimits &limits() const { return limits_; }
+  /// Throws an Error if a call's options ask for what only compiling or loading could have given.
+  void checkCallOptions(const Configuration *options) const {
+    if (options && !options->earlierOptions().empty())
+      requireOwnOptions(options->earlierOptions());
+  }
   const std::string &mpiLibrary() const { return mpiLibrary_; }
   const std::string &communicator() const { return communicator_; }
   /// Only of a loaded module.
@@ -72,11 +77,13 @@ public:
 
 private:
   void link(Bytes constants, const Options &options);
+  void requireOwnOptions(const OptionTexts &options) const;
   void listFunctions();
   bool reachesHost() const;
 
   std::shared_ptr<CpuResources> cpu_;
   CallLimits limits_;
+  OptionTexts earlierOptions_;
   std::string mpiLibrary_;
   std::string communicator_;
   /// Without the constants of the loaded variant, whose one copy is in the image.

@@ -147,4 +147,11 @@ const rt_option_info *optionAt(size_t index) {
   return table.at(index);
 }
 
+const rt_option_info &infoOf(std::string_view key) {
+  size_t index = 0;
+  while (optionAt(index)->key != key)
+    ++index;
+  return *optionAt(index);
+}
+
 } // namespace rt

@@ -66,5 +66,7 @@ private:
 
 /// Null past the table's end.
 const rt_option_info *optionAt(size_t index);
+/// `key` must be an option's.
+const rt_option_info &infoOf(std::string_view key);
 
 } // namespace rt

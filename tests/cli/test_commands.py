@@ -280,3 +280,24 @@ def test_help_version_and_devices(rt):
         re.match(r"(\S+\t){2}\d+ MiB\t.|# no device of \w+: .", line)
         for line in rt("devices").splitlines()
     )
+
+
+LOOKUP = """func.func @at(%t: tensor<1xf32> {rt.name = "table"}, %i: tensor<9xi64>) -> (f32 {rt.name = "item"}) {
+  %c0 = arith.constant 0 : index
+  %first = tensor.extract %i[%c0] : tensor<9xi64>
+  %at = arith.index_cast %first : i64 to index
+  %far = arith.constant 100 : index
+  %beyond = arith.addi %at, %far : index
+  %item = tensor.extract %t[%beyond] : tensor<1xf32>
+  return %item : f32
+}"""
+
+
+def test_info_shows_names(rt, write):
+    assert "@at(table: tensor<1xf32>, tensor<9xi64>) -> (item: f32)" in rt("info", write(LOOKUP))
+
+
+def test_a_newcomers_mistakes_get_hints(rt, write):
+    assert "arguments are random" in rt.fails(4, "bench", write(LOOKUP))
+    assert "needs brackets" in rt.fails(2, "run", write(LOOKUP), "1,2", "zeros")
+    assert "did you mean" not in rt.fails(2, "run", write(LOOKUP), "--device", "gpu")

@@ -19,6 +19,7 @@ RECIPES = {
     "host": ("host", {"target": BASELINE}),
     "sharded": ("sharded", {"target": BASELINE}),  # tests/mpi runs it
     "sparse": ("sparse", {"target": BASELINE}),
+    "named": ("named", {"target": BASELINE}),
     **{f"dense_{name}": ("dense", {"target": target}) for name, target in GPU_TARGETS.items()},
 }
 

@@ -149,3 +149,10 @@ def test_sparse_tensors(path):
     columns = module["to_columns"](a).to_scipy()
     assert columns.format == "csc"
     same(columns.toarray(), dense)
+
+
+@each("named")
+def test_names(path):
+    less = rt.load(path)["less"]
+    assert less(part=2, whole=7) == 5
+    assert less.results[0].name == "rest"

@@ -57,9 +57,19 @@ static void a_wrong_rank_costs_one_call(rt_context *context, const char *path,
   SUCCEEDS(rt_call(function, args, 2, &result, 1, NULL));
   rt_module_destroy(module);
   const float *y = rt_value_data(&result);
-  EXPECT(result.as.memref.rank == 3 && rt_memref_sizes(result.as.memref)[2] == 3);
+  EXPECT(rt_value_rank(&result) == 3 && rt_value_sizes(&result)[2] == 3);
   EXPECT(y[0] == 10 && y[1] == 102 && y[2] == 20);
   rt_value_release(&result);
+}
+
+static void a_plain_array_needs_no_strides(void) {
+  float data[24] = {0};
+  RT_MEMREF(float, 3) x = {.aligned = data, .sizes = {2, 3, 4}};
+  rt_value value = rt_row_major_value(RT_F32, 3, &x);
+  EXPECT(x.strides[0] == 12 && x.strides[1] == 4 && x.strides[2] == 1);
+  EXPECT(rt_value_data(&value) == data && rt_value_sizes(&value) == x.sizes);
+  value = rt_row_major_value(RT_F32, 3, NULL);
+  EXPECT(!rt_value_sizes(&value) && !rt_value_sizes(NULL) && rt_value_rank(NULL) == 0);
 }
 
 int main(int argc, char **argv) {
@@ -69,6 +79,7 @@ int main(int argc, char **argv) {
   SUCCEEDS(rt_context_create(NULL, &context));
   EXPECT(strcmp(rt_device_name(rt_device_at(context, 0)), "cpu") == 0);
   null_handles_are_harmless(context);
+  a_plain_array_needs_no_strides();
   a_wrong_rank_costs_one_call(context, argv[1], "default");
   a_wrong_rank_costs_one_call(context, argv[1], "reference");
   rt_context_destroy(context);

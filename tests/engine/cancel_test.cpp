@@ -11,8 +11,7 @@ using namespace std::chrono_literals;
 
 Options cancelledBy(rt_cancel_callback callback, void *userData, const char *threads = "1") {
   Options options{{"threads", threads}};
-  libruntime::check(
-      rt_options_cancel_when(const_cast<rt_options *>(options.get()), callback, userData));
+  libruntime::check(rt_options_cancel_when(options.getMutable(), callback, userData));
   return options;
 }
 

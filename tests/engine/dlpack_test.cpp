@@ -34,7 +34,7 @@ constexpr const char *kDlpackSource = R"(
 
 class Dlpack : public testing::Test {
 protected:
-  Value import() { return Value::fromDlpack(context.get(), &tensor); }
+  Value import() { return context.fromDlpack(&tensor); }
   static void countDeletion(DLManagedTensorVersioned *self) {
     ++*static_cast<int *>(self->manager_ctx);
   }

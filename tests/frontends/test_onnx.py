@@ -198,3 +198,10 @@ def test_a_comment_does_not_make_ir_foreign(program):
     source = f"// From {T}.\nfunc.func @f() {{ return }}"
     done = program("rt", "run", "-", input=source.encode(), env=os.environ | {"RT_PYTHON": "/none"})
     assert done.returncode == 0
+
+
+def test_inputs_and_outputs_keep_their_names():
+    graph = "g (float[2] x, float[2] y) => (float[2] rest) { t = Sub(x, y) rest = Mul(t, w) }"
+    main = rt.compile(model_from(graph, w=np.float32([1, 10])).SerializeToString())["main"]
+    assert [each.name for each in (*main.arguments, *main.results)] == ["x", "y", "rest"]
+    np.testing.assert_array_equal(main(y=[1, 1], x=[3, 4]), [2, 30])

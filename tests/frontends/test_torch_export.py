@@ -214,3 +214,23 @@ def test_what_tracing_assumed_of_sizes_is_checked(question, same_answer, other_a
     assert_matches(main(x, y), f(x, y))
     with pytest.raises(rt.Error, match=r"exported for sizes with .* is dimension 0 of"):
         main(*map(torch.ones, other_answer))
+
+
+def test_arguments_and_results_keep_their_names():
+    def step(state, scale, mask):
+        state += 1
+        return {"nothing": None, "masked": state * mask, "scaled": state * scale}
+
+    x, mask = torch.arange(3.0), torch.tensor([1.0, 0.0, 1.0])
+    main = rt.export(step, (x.clone(), 2), {"mask": mask})["main"]
+    assert [argument.name for argument in main.arguments] == ["state", "mask"]
+    assert [result.name for result in main.results] == ["masked", "scaled", "state"]
+    assert_matches(main(mask=mask, state=x), ((x + 1) * mask, (x + 1) * 2, x + 1))
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout(0.5), nn.BatchNorm1d(4)])
+def test_a_forgotten_eval_gets_a_warning(layer, recwarn):
+    rt.export(layer.eval(), torch.ones(3, 4))
+    assert not [each for each in recwarn if each.category is rt.CompileWarning]
+    with pytest.warns(rt.CompileWarning, match=r"eval\(\)"):
+        rt.export(layer.train(), torch.ones(3, 4))

@@ -77,8 +77,10 @@ public:
     // Those of the largest model.
     const int64_t cores =
         StringSwitch<int64_t>(chip_).Case("gfx942", 304).Case("gfx90a", 110).Default(96);
+    // gfx11's matrix operands each take a run of eight registers, which leaves gaps among the 256.
+    const int64_t registers = StringRef(chip_).starts_with("gfx11") ? 232 : 256;
     return {.workgroupMemoryBytes = int64_t{64} << 10,
-            .registersPerThread = 256,
+            .registersPerThread = registers,
             .cores = cores,
             .loadsUnaligned = true};
   }

@@ -34,6 +34,8 @@ def onnx_to_linalg(data: list[bytes], folder: Path | None, seconds: float) -> ir
     signature.restore_unsigned(main, unsigned)
     inputs = enumerate(model.graph.input)
     signature.bind_arguments(main, {i: weights[v.name] for i, v in inputs if v.name in weights})
+    arguments = [value.name for value in model.graph.input if value.name not in weights]
+    signature.set_names(main, arguments, [value.name for value in model.graph.output])
     return module
 
 

@@ -62,6 +62,20 @@ def bind_arguments(
         _set_results(function, [v for i, v in enumerate(terminator.operands) if i not in stored])
 
 
+def set_names(function: ir.Operation, arguments: Sequence[str], results: Sequence[str]) -> None:
+    """An empty name is none, and so is one that repeats or cannot be printed."""
+
+    def attributes(names: Sequence[str]) -> ir.Attribute:
+        firsts = [n if n.isprintable() and n not in names[:i] else "" for i, n in enumerate(names)]
+        return ir.ArrayAttr.get(
+            [ir.DictAttr.get({"rt.name": ir.StringAttr.get(n)} if n else {}) for n in firsts]
+        )
+
+    with function.context:
+        function.attributes["arg_attrs"] = attributes(arguments)
+        function.attributes["res_attrs"] = attributes(results)
+
+
 def unsigned_results(function: ir.Operation) -> list[int]:
     """Their positions in a function of the torch dialect. Lowering forgets signs."""
     results = ir.TypeAttr(function.attributes["function_type"]).value.results

@@ -13,6 +13,7 @@ from torch.fx.experimental import _config as shape_config
 
 from .._importer import signature
 from .._importer.failure import Failure
+from .._report import warn
 from . import decompositions, recurrent
 from .nodes import results_of, value_of
 from .size_checks import check_sizes
@@ -36,11 +37,16 @@ def trace(model: Any, args: Any, kwargs: Mapping[str, Any] | None, shapes: Any) 
         try:
             with torch.no_grad(), shape_config.patch(backed_size_oblivious=oblivious):
                 program = _with_keywords_unnested(_exported(model, args, kwargs, shapes))
-                return program.run_decompositions(decompositions.for_export())
+                is_training = _uses_training_mode(program)
+                program = program.run_decompositions(decompositions.for_export())
         except Exception as error:
             problems.append(error)
             if "Constraints violated" not in str(error):
                 break
+        else:
+            if is_training:
+                warn("the model has dropout or batch norm in training mode: did you forget eval()?")
+            return program
     raise Failure(f"PyTorch cannot export the model: {_explain(problems[-1])}") from problems[-1]
 
 
@@ -81,6 +87,7 @@ def write_linalg(program: ExportedProgram, file: IO[bytes], seconds: float) -> N
     """Writes bytecode. Its @main takes the model's inputs, and gives the model's outputs and then
     the new value of each input that the model writes."""
     graph = program.graph
+    result_names = _result_names(program)
     updated = _order_results(program)
     weights = _find_weights(program, updated)
     arguments = graph.find_nodes(op="placeholder")
@@ -93,7 +100,37 @@ def write_linalg(program: ExportedProgram, file: IO[bytes], seconds: float) -> N
     check_sizes(main, arguments, program.range_constraints)
     signature.restore_unsigned(main, [i for i in unsigned if i not in states.values()])
     signature.bind_arguments(main, {i: memory_of(t) for i, t in tensors.items()}, states)
+    inputs = [node.name for node in arguments if node not in weights]
+    signature.set_names(main, inputs, result_names)
     module.operation.write_bytecode(file)
+
+
+def _uses_training_mode(program: ExportedProgram) -> bool:
+    """Whether it draws dropout masks, or normalizes by a batch's own statistics."""
+    return any(
+        re.search("dropout|batch_norm", name) and _has_training_flag(node)
+        for node in program.graph.nodes
+        if (name := getattr(node.target, "__name__", ""))
+    )
+
+
+def _has_training_flag(node: fx.Node) -> bool:
+    schema = getattr(node.target, "_schema", None)
+    given = dict(zip((a.name for a in schema.arguments), node.args, strict=False)) if schema else {}
+    drops = given.get("train") and given.get("p")
+    return bool(drops or (given.get("training") and given.get("running_mean") is not None))
+
+
+def _result_names(program: ExportedProgram) -> list[str]:
+    """The keys of a dict or its like, and then the inputs that the model writes."""
+    specs = zip(program.graph_signature.output_specs, results_of(program.graph), strict=True)
+    own = [result for spec, result in specs if spec.kind == OutputKind.USER_OUTPUT]
+    tree = program.call_spec.out_spec
+    keys = tree.context if isinstance(tree.context, list) else []
+    if not len(keys) == tree.num_children == len(own) or not all(isinstance(k, str) for k in keys):
+        keys = [""] * len(own)
+    written = program.graph_signature.user_inputs_to_mutate.values()
+    return [key for key, result in zip(keys, own, strict=True) if result is not None] + [*written]
 
 
 def _is_unsigned(result: Any) -> bool:

@@ -6,6 +6,7 @@
 #include "compiler/driver/codegen.h"
 #include "compiler/driver/context.h"
 #include "compiler/driver/fatal_errors.h"
+#include "compiler/driver/parameter_names.h"
 #include "compiler/driver/parse.h"
 #include "compiler/driver/pass_monitor.h"
 #include "compiler/driver/pipeline.h"
@@ -251,6 +252,10 @@ FailureOr<Product> buildProduct(Session &session) {
       failed(session.checkpoint("parse", *payload)))
     return failure();
 
+  FailureOr<ParameterNames> names = ParameterNames::read(*payload);
+  if (failed(names))
+    return failure();
+
   bool dumpsOwnStep = llvm::any_of(plans->front().pipeline, [&](const PipelineStep &step) {
     return step.name == session.request().dumpAfter;
   });
@@ -271,6 +276,8 @@ FailureOr<Product> buildProduct(Session &session) {
   }
   if (!session.request().dumpAfter.empty())
     return refuseDump(session);
+  for (FunctionInfo &function : product.artifact.functions)
+    names->applyTo(function.signature);
   product.artifact.warnings = session.diagnostics().warnings();
   return product;
 }

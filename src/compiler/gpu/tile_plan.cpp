@@ -37,10 +37,10 @@ int64_t sideFor(double count, int64_t least) {
 
 int64_t wordsIn(int64_t count, int64_t bytes) { return (count * bytes + 3) / 4; }
 
-/// For what a thread has fetched of the next slab, and the addresses.
+/// For what a thread has fetched of the next slab, and the 64-bit addresses.
 int64_t copyRegisters(const SlabLayout &slab) {
   return placeCount(slab.copier(slab.copyRun)) *
-         (wordsIn(slab.copyRun, slab.operand.elementBytes) + 1);
+         (wordsIn(slab.copyRun, slab.operand.elementBytes) + 2);
 }
 
 int64_t fragmentRegisters(const TileLayout &tile, const Layout &reader, const SlabLayout &slab) {
@@ -103,10 +103,12 @@ int64_t registersFor(const ContractionRequest &request, const ContractionTiles &
   int64_t sums = placeCount(product.sums);
   if (request.sumsOperands)
     sums += (product.rowRepeats + product.columnRepeats) * placeCount(product.instruction.unit.c);
-  return sums * wordsIn(1, request.sumBytes) +
-         fragmentRegisters(product, product.left, tiles.left) +
-         fragmentRegisters(product, product.right, tiles.right) + copyRegisters(tiles.left) +
-         copyRegisters(tiles.right) + kSpareRegisters;
+  const int64_t fragments = fragmentRegisters(product, product.left, tiles.left) +
+                            fragmentRegisters(product, product.right, tiles.right);
+  // A matrix unit's chunks are unrolled, so the next is read while this one is multiplied.
+  const bool overlaps = product.instruction.element && product.shape.depth < tiles.left.depth;
+  return sums * wordsIn(1, request.sumBytes) + (overlaps ? 2 : 1) * fragments +
+         copyRegisters(tiles.left) + copyRegisters(tiles.right) + kSpareRegisters;
 }
 
 /// Whether each lane has the sums of the rows that it would supply as a left operand.

@@ -3,6 +3,7 @@
 #include "engine/device/device.h"
 #include "support/element_type.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace rt {
 namespace {
@@ -82,7 +83,8 @@ bool acceptsType(const Parameter &parameter, uint32_t type) {
 std::string Place::text() const {
   int64_t shown = parameter().shownPosition;
   return "@" + signature.name + (isResult ? " result " : " argument ") +
-         std::to_string(shown < 0 ? index : shown);
+         std::to_string(shown < 0 ? index : shown) +
+         (parameter().name.empty() ? "" : " (" + parameter().name + ")");
 }
 
 void Place::refuse(const std::string &problem) const {

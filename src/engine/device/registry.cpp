@@ -81,6 +81,8 @@ std::shared_ptr<Device> DeviceRegistry::find(std::string_view name) {
     }
     throw absence("; its backend has " + present);
   }
+  if (name.starts_with("gpu")) // one letter from "cpu", and surely not meant as that
+    firsts.clear();
   throw absence("; devices are called " + known +
                 didYouMean(name, std::vector<std::string_view>(firsts.begin(), firsts.end())));
 }

@@ -83,8 +83,7 @@ protected:
     return pending;
   }
   Value import(Foreign &foreign) {
-    return Value::fromDlpack(context_->get(),
-                             reinterpret_cast<DLManagedTensorVersioned *>(&foreign.tensor));
+    return context_->fromDlpack(reinterpret_cast<DLManagedTensorVersioned *>(&foreign.tensor));
   }
 };
 
@@ -276,8 +275,7 @@ TEST_F(Enqueue, ACancelledCallLeavesTheHostsMemoryAlone) {
   auto f = load({0, kWritten}, false);
   Options options{{"threads", "1"}};
   auto onceWaiting = [](void *) -> int { return mock().uploads != 0; };
-  libruntime::check(
-      rt_options_cancel_when(const_cast<rt_options *>(options.get()), onceWaiting, nullptr));
+  libruntime::check(rt_options_cancel_when(options.getMutable(), onceWaiting, nullptr));
   Ints x{1, 2}, y{0, 0};
   std::array args{entry<firstToSecond>(), viewOf(x), viewOf(y)};
   EXPECT_EQ(codeOf([&] { f.call(args.data(), 3, nullptr, 0, options); }), RT_ERROR_CANCELLED);

@@ -116,7 +116,7 @@ void benchFunction(const Invocation &invocation) {
   const rt_function &function = chooseFunction(*module, invocation.function);
   std::vector<Array> inputs = chooseInputs(invocation, function);
   Call whole(program.context(), function, inputs);
-  whole.run();
+  explainingRandomInputs(invocation, [&] { whole.run(); });
   Timing timing = timeCalls(whole, invocation.seconds);
 
   // Timers cost time, so they are in a module of their own.

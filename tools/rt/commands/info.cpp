@@ -22,6 +22,7 @@ std::string toJson(const rt_parameter &parameter) {
   bool hasElements = parameter.element_type != RT_TYPE_NONE;
   bool hasShape = hasElements && parameter.rank >= 0;
   json::Members members{
+      {"name", *parameter.name ? json::text(parameter.name) : "null"},
       {"text", json::text(parameter.text)},
       {"dtype", hasElements ? json::text(rt_element_name(parameter.element_type)) : "null"},
       {"shape",

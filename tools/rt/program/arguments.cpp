@@ -134,4 +134,16 @@ std::vector<Array> chooseInputs(Invocation invocation, const rt_function &functi
   return readArguments(invocation, function, invocation.dynamicSize);
 }
 
+void explainingRandomInputs(const Invocation &invocation, const std::function<void()> &call) {
+  try {
+    call();
+  } catch (const Failure &failure) {
+    if (failure.status() != Exit::Run || !invocation.arguments.empty())
+      throw;
+    throw Failure(Exit::Run, std::string(failure.what()) +
+                                 "\nWith no ARG, any arguments are random. For indices, give a "
+                                 "range, as in random:1x16xi64:0..99");
+  }
+}
+
 } // namespace rt::cli

@@ -4,6 +4,7 @@
 #include "runtime/runtime.h"
 #include "values/array.h"
 
+#include <functional>
 #include <optional>
 
 namespace rt::cli {
@@ -15,5 +16,7 @@ std::vector<Array> readArguments(const Invocation &invocation, const rt_function
 
 /// The same, but with no ARG every argument is random.
 std::vector<Array> chooseInputs(Invocation invocation, const rt_function &function);
+/// Runs a call of those inputs. If it fails on ones that the user never chose, it says so.
+void explainingRandomInputs(const Invocation &invocation, const std::function<void()> &call);
 
 } // namespace rt::cli

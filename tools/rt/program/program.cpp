@@ -66,7 +66,8 @@ Handle<rt_options> makeListeningOptions(const OptionValues &values, Listener &li
 std::string typeList(const rt_function &function, decltype(rt_function_argument_at) parameterAt) {
   std::string text;
   for (size_t i = 0; const rt_parameter *parameter = parameterAt(&function, i); ++i)
-    text += (i == 0 ? "" : ", ") + std::string(parameter->text);
+    text += (i == 0 ? "" : ", ") + (*parameter->name ? parameter->name + std::string(": ") : "") +
+            parameter->text;
   return text;
 }
 
@@ -164,7 +165,8 @@ std::string signatureText(const rt_function &function) {
   std::string text = "@" + std::string(rt_function_name(&function)) + "(" +
                      typeList(function, rt_function_argument_at) + ")";
   std::string results = typeList(function, rt_function_result_at);
-  if (rt_function_result_count(&function) > 1)
+  const rt_parameter *first = rt_function_result_at(&function, 0);
+  if (rt_function_result_count(&function) > 1 || (first && *first->name))
     results = "(" + results + ")";
   return results.empty() ? text : text + " -> " + results;
 }

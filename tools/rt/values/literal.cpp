@@ -90,6 +90,8 @@ public:
     parseValue(0);
     if (named)
       expect(")");
+    if (scanner_.rest().starts_with(',') && array_.shape.empty())
+      reject("an array needs brackets, as in '[1, 2, 3]'");
     if (!scanner_.rest().empty())
       unexpected("the end");
     return std::move(array_);
