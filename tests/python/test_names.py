@@ -4,6 +4,8 @@ import pytest
 
 import libruntime as rt
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 SOURCE = """
 func.func @f(%a: i32, %b: i32 {rt.name = "less"}, %c: i32 {rt.name = "threads"})
     -> (i32 {rt.name = "rest"}, i32) {

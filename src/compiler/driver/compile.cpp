@@ -252,7 +252,7 @@ FailureOr<Product> buildProduct(Session &session) {
       failed(session.checkpoint("parse", *payload)))
     return failure();
 
-  FailureOr<ParameterNames> names = ParameterNames::read(*payload);
+  FailureOr<ParameterNames> names = ParameterNames::take(*payload);
   if (failed(names))
     return failure();
 

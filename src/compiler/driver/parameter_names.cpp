@@ -39,13 +39,18 @@ void applyNameList(ArrayRef<std::string> names, std::vector<Parameter> &paramete
 
 } // namespace
 
-FailureOr<ParameterNames> ParameterNames::read(ModuleOp module) {
+FailureOr<ParameterNames> ParameterNames::take(ModuleOp module) {
   ParameterNames names;
+  const auto key = StringAttr::get(module.getContext(), kParameterNameAttr);
   for (auto function : module.getOps<FunctionOpInterface>()) {
     Lists &lists = names.byFunction_[function.getName()];
     if (failed(readNameList(function, function.getAllArgAttrs(), lists.arguments)) ||
         failed(readNameList(function, function.getAllResultAttrs(), lists.results)))
       return failure();
+    for (size_t position = 0; position < lists.arguments.size(); ++position)
+      function.removeArgAttr(position, key);
+    for (size_t position = 0; position < lists.results.size(); ++position)
+      function.removeResultAttr(position, key);
   }
   return names;
 }

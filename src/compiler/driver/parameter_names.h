@@ -10,8 +10,9 @@ namespace rt {
 
 class ParameterNames {
 public:
-  /// Fails on a name that is not plain text, or that two arguments or two results share.
-  static mlir::FailureOr<ParameterNames> read(mlir::ModuleOp module);
+  /// Removes the attributes, of which upstream's lowering would warn. Fails on a name that is not
+  /// plain text, or that two arguments or two results share.
+  static mlir::FailureOr<ParameterNames> take(mlir::ModuleOp module);
 
   /// A list to which passes have added, or from which they have taken, stays unnamed.
   void applyTo(Signature &signature) const;

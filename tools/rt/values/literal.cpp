@@ -91,7 +91,8 @@ public:
     if (named)
       expect(")");
     if (scanner_.rest().starts_with(',') && array_.shape.empty())
-      reject("an array needs brackets, as in '[1, 2, 3]'");
+      reject("expected the end at " + quote(scanner_.rest()) +
+             ": a fraction takes a point, and an array needs brackets");
     if (!scanner_.rest().empty())
       unexpected("the end");
     return std::move(array_);
