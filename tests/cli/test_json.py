@@ -77,7 +77,7 @@ def test_the_other_commands(rt, report, write):
 
     (function,) = report("info", "m.rtm")["functions"]
     unchanged = {"written": False, "donatable": False, "consumed": False}
-    vector = {"text": "tensor<?xi32>", "dtype": "i32", "shape": [None], **unchanged}
+    vector = {"name": None, "text": "tensor<?xi32>", "dtype": "i32", "shape": [None], **unchanged}
     assert function == {"name": "square", "arguments": [vector], "results": [vector]}
 
 

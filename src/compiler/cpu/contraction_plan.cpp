@@ -210,14 +210,9 @@ private:
   bool canFinishInRegisters(const ContractionPlan &plan) const {
     std::optional<int64_t> depth = plan.inWholeGroups(plan.nest).volume(plan.depth).known();
     std::optional<int64_t> columns = plan.nest.extents[plan.column].known();
-    auto isPlain = [&](const auto &numbered) {
-      const Index &stride = numbered.value().strides[plan.column];
-      return numbered.index() == plan.right || stride.is(0) || stride.is(1);
-    };
     return depth && *depth <= std::min(kShortDepth * plan.group(), plan.blockDepth) &&
-           formula_.width() == plan.lanes && formula_.cyclesPerOutput() <= kShortEndCycles &&
            (cpu_.hasMasks || (columns && *columns % plan.panelWidth() == 0)) &&
-           llvm::all_of(llvm::enumerate(plan.nest.accesses), isPlain) && formula_.cannotFail();
+           mayFinishInRegisters(formula_, plan);
   }
 
   /// The cycles that the whole nest takes, roughly.
@@ -252,6 +247,15 @@ private:
 };
 
 } // namespace
+
+bool mayFinishInRegisters(const Formula &formula, const ContractionPlan &plan) {
+  auto isPlain = [&](const auto &numbered) {
+    const Index &stride = numbered.value().strides[plan.column];
+    return numbered.index() == plan.right || stride.is(0) || stride.is(1);
+  };
+  return formula.width() == plan.lanes && formula.cyclesPerOutput() <= kShortEndCycles &&
+         llvm::all_of(llvm::enumerate(plan.nest.accesses), isPlain) && formula.cannotFail();
+}
 
 LoopNest ContractionPlan::inWholeGroups(LoopNest part) const {
   part.extents[depth.back()] = roundUp(part.extents[depth.back()], group());

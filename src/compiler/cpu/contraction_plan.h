@@ -63,6 +63,9 @@ struct ContractionPlan {
   int64_t blockRows = 1;
 };
 
+/// Whether the fused ops are short and plain enough to repeat for each register of a tile.
+bool mayFinishInRegisters(const Formula &formula, const ContractionPlan &plan);
+
 /// `isConstant` tells whether the elements behind an access are known at compile time.
 std::optional<ContractionPlan> planContraction(const Formula &formula, const CpuModel &cpu,
                                                llvm::function_ref<bool(unsigned)> isConstant);

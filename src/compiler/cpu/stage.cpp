@@ -6,6 +6,7 @@
 #include "compiler/cpu/generator.h"
 #include "compiler/cpu/packing.h"
 #include "compiler/cpu/rows.h"
+#include "compiler/cpu/small_contraction.h"
 #include "compiler/graph/rewrites.h"
 #include "compiler/raise/raise_loops.h"
 #include "compiler/stages.h"
@@ -54,7 +55,9 @@ StringRef emitKernel(const KernelBody &body) {
         formula.bufferOf(plan->right),
         {*packedSizeOf(*plan).known(), std::bind_front(&ConstantPacking::pack, packing)});
   }
-  emitContraction(body.emit, formula, *plan, prepacked, Threading::Parallel);
+  emitSmallContractionOr(body.emit, formula, *plan, [&] {
+    emitContraction(body.emit, formula, *plan, prepacked, Threading::Parallel);
+  });
   return "contraction";
 }
 

@@ -185,7 +185,7 @@ void WorkerJob::reportProgress(Clock::time_point now) {
   size_t last = step_.rfind(", in ");
   const char *stage = step_.c_str() + (last == std::string::npos ? 0 : last + strlen(", in "));
   if (request_.onProgress(request_.progressUserData, stage) != 0)
-    throw Error(RT_ERROR_CANCELLED, "the host stopped the compile" + inStep());
+    throw Error(RT_ERROR_CANCELLED, "a callback stopped the compile" + inStep());
 }
 
 void WorkerJob::enforceMemoryLimit() {
