@@ -106,20 +106,25 @@ def cache_hit(source: str) -> Comparison:
 
 
 def scaling() -> Iterator[Comparison]:
-    """Distinct layers grow wider, so the short time is the mean over the long chain's ten parts."""
+    """Distinct layers grow wider, so the short time is the mean over the long chain's ten parts.
+
+    The ten are timed as one, in turns with the long chain, so that both meet the same noise.
+    """
     context = rt.Context(cache=False)
 
-    def seconds_of_chain(kind: str, count: int, distinct: bool, first: int) -> float:
-        return seconds_of(partial(context.compile, chain(kind, count, distinct, WIDTH + first)), 2)
+    def seconds_of_all(sources: list[str]) -> float:
+        return seconds_of(lambda: [context.compile(source) for source in sources])
 
     for kind in KINDS:
         layers = CHAIN_LAYERS[kind]
         for distinct in (False, True):
-            firsts = range(0, 10 * layers, layers) if distinct else [0]
-            short = statistics.mean(seconds_of_chain(kind, layers, distinct, i) for i in firsts)
-            long = seconds_of_chain(kind, 10 * layers, distinct, 0)
+            widths = [WIDTH + part * layers * distinct for part in range(10)]
+            parts = [chain(kind, layers, distinct, width) for width in widths]
+            whole = [chain(kind, 10 * layers, distinct, WIDTH)]
+            turns = [(seconds_of_all(parts), seconds_of_all(whole)) for _ in range(3)]
+            short, long = map(min, zip(*turns, strict=True))
             what = f"{layers} {'distinct' if distinct else 'equal'} {kind} layers"
-            yield Comparison(what, short, long, "ten times as many")
+            yield Comparison(what, short / 10, long, "ten times as many")
 
 
 def peaks(name: str, file: Path, weights: int) -> Iterator[Comparison]:
@@ -144,7 +149,7 @@ def findings(build: Path, folders: Folders) -> tuple[dict[str, float], str]:
     """The figures that the goals are held against, from the worst rows, and a table."""
     files = {name: ModelFiles(key, folders.models).linalg() for name, key in MODELS.items()}
     kernels = list(beside_iree({name: kernel_source(name) for name in KERNELS}, 3))
-    models = list(beside_iree(files, 2))
+    models = list(beside_iree(files, 3))
     small = beside_stock(build)
     hit = cache_hit(kernel_source(KERNELS[0]))
     many = Comparison("10,000 modules", peak_bytes("modules", 10_000), 10**9, "1 GB", megabytes)

@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--peers", nargs="+", choices=[*others, "none"], default=others, help="default: all")
     add("--dynamic", action="store_true", help="add dynamic shapes to the peers")
     add("--threads", type=int, nargs="+", default=[1, 2])
-    add("--rounds", type=int, default=4, help="how many turns each contestant gets")
+    add("--rounds", type=int, default=10, help="how many turns each contestant gets")
     add("--saved", type=Path, metavar="JSON", help="take what is not timed from an earlier run")
     add("--json", type=Path, help="write the results there, for --saved and publish.py")
     cache = os.environ.get("RT_BENCH_CACHE", BUILD / "bench-cache")

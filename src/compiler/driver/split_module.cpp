@@ -16,7 +16,7 @@ namespace {
 /// Some tens of milliseconds of work, next to which the copying is slight.
 constexpr size_t kPartInstructions = 1000;
 /// Each part starts as a copy of all declarations, so their number must not grow with the module.
-constexpr size_t kMaxParts = 64;
+constexpr size_t kMaxParts = 32;
 
 size_t kernelInstructions(const Module &module) {
   size_t count = 0;
