@@ -55,8 +55,8 @@ void multiplyMatrices(Wave &wave, const Instruction &instruction) {
     std::array<std::array<Sum, Depth>, kSide> lines;
     for (unsigned line = 0; line < kSide; ++line)
       for (unsigned k = 0; k < Depth; ++k)
-        // NOLINTNEXTLINE(bugprone-signed-char-misuse): a byte's sign is meant to extend
         lines[line][k] = static_cast<Sum>(
+            // NOLINTNEXTLINE(bugprone-signed-char-misuse): a byte's sign is meant to extend
             itemOf<Element>(wave, operand, line + kSide * (k / kDepthInLane), k % kDepthInLane));
     return lines;
   };
