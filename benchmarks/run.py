@@ -104,6 +104,13 @@ class Run:
         print(tables.line(measured), flush=True)
         self.save()
 
+    def raise_peaks(self, threads: int) -> None:
+        """Noise can only lower a peak, which would flatter us, so the highest seen counts."""
+        peaks = self.results.peaks.setdefault(str(threads), {})
+        for name, rate in machine.measure_peaks(threads).items():
+            peaks[name] = max(rate, peaks.get(name, 0))
+        self.save()
+
     def other_section(self, name: str) -> None:
         print(f"\n{name}", flush=True)
         figures, table = sections.OTHERS[name](BUILD, self.options.folders)
@@ -132,10 +139,13 @@ def main() -> None:
 
     run = Run(options)
     for threads in options.threads:
-        if any(row.name == LARGE_MATMUL for row in rows) and not options.compile_only:
-            run.results.peaks[str(threads)] = machine.measure_peaks(threads)
+        needs_peaks = any(row.name == LARGE_MATMUL for row in rows) and not options.compile_only
+        if needs_peaks:
+            run.raise_peaks(threads)
         if rows:
             run.race(rows, [n for n in options.peers if n != "stock" or threads == 1], threads)
+        if needs_peaks:
+            run.raise_peaks(threads)
         if models:
             run.race(models, [n for n in options.peers if CONTESTANTS[n].runs_models], threads)
     if options.compile_only:
