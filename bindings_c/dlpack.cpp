@@ -8,8 +8,7 @@ rt_error *rt_value_from_dlpack(rt_context *context, DLManagedTensorVersioned *te
   return guarded([&] {
     clearOutput(out);
     require(context && tensor, "context and tensor must not be null");
-    *out = importDlpack(unwrap(context)->allocator(), unwrap(context)->devices(),
-                        *reinterpret_cast<dlpack::ManagedTensor *>(tensor));
+    *out = importDlpack(unwrap(context)->allocator(), unwrap(context)->devices(), *tensor);
   });
 }
 
@@ -18,6 +17,6 @@ rt_error *rt_value_to_dlpack(rt_value *value, const rt_options *options,
   return guarded([&] {
     clearOutput(out);
     require(value, "value must not be null");
-    *out = reinterpret_cast<DLManagedTensorVersioned *>(exportDlpack(*value, unwrap(options)));
+    *out = exportDlpack(*value, unwrap(options));
   });
 }

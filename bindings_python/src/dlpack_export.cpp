@@ -17,7 +17,7 @@ dlpack::ManagedTensor *exportView(rt_value view, const rt_options *options) {
     throw nb::python_error();
   }
   check(error);
-  return reinterpret_cast<dlpack::ManagedTensor *>(tensor);
+  return tensor;
 }
 
 /// A tensor of ours in both of DLPack's forms. Its deleters need no GIL.

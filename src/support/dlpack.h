@@ -44,14 +44,21 @@ struct Tensor {
 
 inline constexpr uint64_t kReadOnly = 1;
 
-/// DLManagedTensorVersioned. Only the first three members are the same in every major version.
-struct ManagedTensor {
-  Version version;
+} // namespace rt::dlpack
+
+/// Under DLPack's own name, so that a deleter has the type that a host's sanitizer expects. Only
+/// the first three members are the same in every major version.
+struct DLManagedTensorVersioned {
+  rt::dlpack::Version version;
   void *manager;
-  void (*deleter)(ManagedTensor *self);
+  void (*deleter)(DLManagedTensorVersioned *self);
   uint64_t flags;
-  Tensor tensor;
+  rt::dlpack::Tensor tensor;
 };
+
+namespace rt::dlpack {
+
+using ManagedTensor = DLManagedTensorVersioned;
 
 /// DLManagedTensor, from before version 1.
 struct OldManagedTensor {

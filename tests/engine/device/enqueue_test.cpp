@@ -58,7 +58,7 @@ struct Foreign {
 };
 
 rt::dlpack::ManagedTensor *share(Value value, const Options &options) {
-  return reinterpret_cast<rt::dlpack::ManagedTensor *>(std::move(value).toDlpack(options));
+  return std::move(value).toDlpack(options);
 }
 
 rt_code codeOf(const std::function<void()> &body) {
@@ -82,9 +82,7 @@ protected:
     pending.results.push_back(std::move(out));
     return pending;
   }
-  Value import(Foreign &foreign) {
-    return context_->fromDlpack(reinterpret_cast<DLManagedTensorVersioned *>(&foreign.tensor));
-  }
+  Value import(Foreign &foreign) { return context_->fromDlpack(&foreign.tensor); }
 };
 
 TEST_F(Enqueue, AChainWaitsOnce) {
