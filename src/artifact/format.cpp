@@ -20,7 +20,7 @@ Header headerFor(const ScatteredBytes &sections) {
 
 void seal(char *artifact, size_t size) {
   const Header header =
-      headerFor(ScatteredBytes({{artifact + sizeof(Header), size - sizeof(Header)}}));
+      headerFor(ScatteredBytes(Bytes{{artifact + sizeof(Header), size - sizeof(Header)}}));
   std::memcpy(artifact, &header, sizeof header);
 }
 

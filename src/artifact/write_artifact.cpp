@@ -126,7 +126,7 @@ public:
   void alignNextPayload() {
     static constexpr std::array<char, abi::kAlignment> kZeros{};
     size_t start = sizeof(format::Header) + sections_.size() + 2 * sizeof(format::SectionHeader);
-    add(format::kPadding, 0, ScatteredBytes({{kZeros.data(), -start % kZeros.size()}}));
+    add(format::kPadding, 0, ScatteredBytes(Bytes{{kZeros.data(), -start % kZeros.size()}}));
   }
 
   ScatteredBytes withHeader() && {
@@ -157,12 +157,12 @@ ScatteredBytes layOutArtifact(const Artifact &artifact, std::vector<ScatteredByt
   for (const Import &import : artifact.imports)
     sections.addRecord(format::kImport, encode(import));
   for (const std::string &warning : artifact.warnings)
-    sections.add(format::kWarning, 0, ScatteredBytes({warning}));
+    sections.add(format::kWarning, 0, ScatteredBytes(Bytes{warning}));
   for (size_t i = 0; i < artifact.variants.size(); ++i) {
     const Variant &variant = artifact.variants[i];
     sections.addRecord(format::kVariant, encode(variant));
     for (const std::string &object : variant.objects)
-      sections.add(format::kObject, format::kRequired, ScatteredBytes({object}));
+      sections.add(format::kObject, format::kRequired, ScatteredBytes(Bytes{object}));
     if (!variant.device.imageFormat.empty())
       sections.addRecord(format::kDevice, encode(variant.device));
     if (constants[i].size() != 0) {
@@ -179,7 +179,7 @@ std::string writeArtifact(const Artifact &artifact) {
 
 std::string writeArtifact(const Artifact &artifact, size_t variant, std::string_view constants) {
   std::vector<ScatteredBytes> all = constantsOf(artifact);
-  all[variant] = ScatteredBytes({constants});
+  all[variant] = ScatteredBytes(Bytes{constants});
   return layOutArtifact(artifact, std::move(all)).join();
 }
 

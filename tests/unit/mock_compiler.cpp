@@ -129,10 +129,10 @@ rt::CompileReply rt::compile(const CompileRequest &request, const StepObserver &
     Artifact artifact;
     artifact.warnings = reply.warnings = {"careful"};
     artifact.variants.push_back({"triple", "cpu", {}, {pid(), std::to_string(++count)}, argument});
-    onOutput(ScatteredBytes({writeArtifact(artifact)}));
+    onOutput(ScatteredBytes(Bytes{writeArtifact(artifact)}));
     reply.cacheable = command == "artifact";
   } else {
-    onOutput(ScatteredBytes({answer(command, argument)}));
+    onOutput(ScatteredBytes(Bytes{answer(command, argument)}));
   }
   return reply;
 }

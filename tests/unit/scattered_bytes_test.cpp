@@ -30,7 +30,7 @@ TEST(ScatteredBytes, LeaveALargePartWhereItIs) {
   const std::string weights(1 << 20, 'w');
   ScatteredBytes whole;
   whole.copy("head");
-  whole.append(ScatteredBytes({weights}));
+  whole.append(ScatteredBytes(Bytes{weights}));
   EXPECT_EQ(whole.parts().at(1).view.data(), weights.data());
 }
 

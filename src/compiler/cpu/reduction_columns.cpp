@@ -89,7 +89,7 @@ private:
             return all;
           });
         });
-    Values total(ArrayRef(chains).take_front(results));
+    Values total(chains.begin(), chains.begin() + results);
     for (int64_t chain = 1; chain < kChains; ++chain)
       total = formula.merge(total, ArrayRef(chains).slice(chain * results, results));
     mergeAndFinish(point, total);

@@ -336,7 +336,7 @@ CompileReply compile(const CompileRequest &request, const StepObserver &onStep,
   if (product)
     onOutput(layOutArtifact(product->artifact, std::move(product->constants)));
   else if (reply.code == RT_OK && session->dump())
-    onOutput(ScatteredBytes({*session->dump(), /*disposable=*/true}));
+    onOutput(ScatteredBytes(Bytes{*session->dump(), /*disposable=*/true}));
   const bool isReusable = product && leavesNoTrace(*session);
   session.reset();
   if (isReusable)
