@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from rows.layers import scaling_of_scores
 from rows.row import Shape, spelled
-from rows.writer import MINUS_INFINITY, Size, Value, Writer, listed
+from rows.writer import Size, Value, Writer, listed
 
 SUMS = {"i8": "i32", "f16": "f32", "bf16": "f32"}
 
@@ -90,14 +91,7 @@ def attention(element: str, causal: bool, heads: int, length: int, depth: int) -
     def linalg(f: Writer, q: Value, k: Value, v: Value) -> Value:
         maps = [f"affine_map<(h, i, j, d) -> (h, {axes})>" for axes in ("i, d", "j, d", "i, j")]
         op = f"batch_matmul indexing_maps = [{listed(maps)}]"
-        scale = f.scalar(1 / math.sqrt(depth), "f32")
-        masked = f"""%query = linalg.index 1 : index
-            %key = linalg.index 2 : index
-            %hidden = arith.constant {MINUS_INFINITY} : f32
-            %seen = arith.cmpi ule, %key, %query : index
-            %scaled = arith.mulf %in0, {scale} : f32
-            %r = arith.select %seen, %scaled, %hidden : f32"""
-        body = masked if causal else f"%r = arith.mulf %in0, {scale} : f32"
+        body = scaling_of_scores(f.scalar(1 / math.sqrt(depth), "f32"), causal)
         scores = f.generic("hij->hij", [sums(f, op, q, k, [heads, length, length])], body)
         return product(f, narrowed(f, f.softmax(scores, 2), element), v)
 

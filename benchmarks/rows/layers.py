@@ -60,18 +60,23 @@ def layer_norm(rows: int, columns: int) -> Row:
     )
 
 
+def scaling_of_scores(factor: str, causal: bool) -> str:
+    """The body of an op over heads, queries and keys."""
+    if not causal:
+        return f"%r = arith.mulf %in0, {factor} : f32"
+    return f"""%query = linalg.index 1 : index
+        %key = linalg.index 2 : index
+        %hidden = arith.constant {MINUS_INFINITY} : f32
+        %seen = arith.cmpi ule, %key, %query : index
+        %scaled = arith.mulf %in0, {factor} : f32
+        %r = arith.select %seen, %scaled, %hidden : f32"""
+
+
 def attention(heads: int, queries: int, keys: int, depth: int, causal: bool = False) -> Row:
     scale = 1 / math.sqrt(depth)
 
     def linalg(f: Writer, q: Value, k: Value, v: Value) -> Value:
-        factor = f.scalar(scale, "f32")
-        masked = f"""%query = linalg.index 1 : index
-            %key = linalg.index 2 : index
-            %hidden = arith.constant {MINUS_INFINITY} : f32
-            %seen = arith.cmpi ule, %key, %query : index
-            %scaled = arith.mulf %in0, {factor} : f32
-            %r = arith.select %seen, %scaled, %hidden : f32"""
-        body = masked if causal else f"%r = arith.mulf %in0, {factor} : f32"
+        body = scaling_of_scores(f.scalar(scale, "f32"), causal)
         scores = f.generic("hij->hij", [product(f, q, k, transposed="b")], body)
         return product(f, f.softmax(scores, 2), v)
 

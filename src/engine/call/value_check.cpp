@@ -3,7 +3,6 @@
 #include "engine/device/device.h"
 #include "support/element_type.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace rt {
 namespace {
